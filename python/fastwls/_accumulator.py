@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Array, hold
 from ._fit import Fit
 from ._fitting import Missing, Scale, known_scale, require_real
-from ._problem import Detail, Method, as_ridge, drops_missing, prepare
+from ._input.arrays import hold
+from ._input.problem import as_ridge, drops_missing, prepare
+from ._native import Array, Detail, Method
 from ._streaming import Folded, Solver, fold
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._problem import Problem
+from ._input.problem import Problem
 
 
 def embed(problem: Problem) -> Problem:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, normalized
-from ._problem import Results
+from ._input.arrays import normalized
+from ._native import Array, Results
 
 
 class Sandwich(NamedTuple):

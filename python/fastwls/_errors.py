@@ -30,7 +30,7 @@ def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__package__") == "fastwls":
+    while frame and (frame.f_globals.get("__package__") or "").partition(".")[0] == "fastwls":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array
 from ._covariance import Covariance, Sandwich
-from ._problem import Detail, Results
+from ._native import Array, Detail, Results
 from ._robust import Robust, estimate_sandwich
 from ._samples import Stack, Totals, with_intercept
 

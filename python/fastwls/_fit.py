@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from . import _distributions as distributions
-from ._arrays import Array, filled, hold
 from ._errors import first_index
 from ._estimate import Estimate
 from ._heteroscedasticity import as_regressors, lagrange_test, require_finite
-from ._labels import number_labels
+from ._input.arrays import filled, hold
+from ._input.labels import number_labels
+from ._native import Array
 from ._partitions import Groups, Partition
 from ._prediction import NewRows
 from ._robust import KINDS, Robust

@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from . import _core
-from ._arrays import compact, own_copy
 from ._errors import first_index, report_rank
 from ._estimate import Estimate, Model
-from ._explain import explain
 from ._fit import Fit
 from ._gls import whiten
 from ._heteroscedasticity import as_regressors, estimate_weights, require_finite
-from ._labels import number_labels
+from ._input.arrays import compact, own_copy
+from ._input.labels import number_labels
+from ._input.messages import explain
+from ._input.problem import Problem, as_rcond, drops_missing, prepare
+from ._native import Detail, Method, Results
 from ._partitions import Groups, Partition, Windows
-from ._problem import Detail, Method, Problem, Results, as_rcond, drops_missing, prepare
 from ._samples import Stack
 
 if TYPE_CHECKING:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, common_index, filled, hold
 from ._errors import first_index, subscript
-from ._explain import explain
-from ._problem import Method, Problem
+from ._input.arrays import common_index, filled, hold
+from ._input.messages import explain
+from ._input.problem import Problem
+from ._native import Array, Method
 from ._samples import Stack, with_intercept
 
 

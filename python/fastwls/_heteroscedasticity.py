@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, common_index, filled, hold, normalized
 from ._errors import first_index
-from ._problem import Detail, Method, Problem, as_matrix
+from ._input.arrays import common_index, filled, hold, normalized
+from ._input.problem import Problem, as_matrix
+from ._native import Array, Detail, Method
 from ._samples import Stack, solve_stack
 
 

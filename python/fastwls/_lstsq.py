@@ -8,11 +8,12 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from . import _core
-from ._arrays import Array, hold
 from ._complex import embed
 from ._errors import RankWarning, warn
-from ._explain import explain
-from ._problem import Detail, Method, Problem, Results, as_rcond, prepare
+from ._input.arrays import hold
+from ._input.messages import explain
+from ._input.problem import Problem, as_rcond, prepare
+from ._native import Array, Detail, Method, Results
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

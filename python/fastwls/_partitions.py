@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array
-from ._problem import Detail, Method, Problem, Results
+from ._input.problem import Problem
+from ._native import Array, Detail, Method, Results
 from ._samples import MemberFunction, Stack, solve_stack, with_intercept
 
 _BLOCK_VALUES = 2**22

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
 from ._distributions import normal_quantile
 from ._errors import require
 from ._fit import Fit
+from ._native import Array
 
 _GRID = 300  # cells along each side of a panel; a crowded cell draws one point
 _MOST_POINTS = 5000

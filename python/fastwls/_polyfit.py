@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ._arrays import Array, Held, hold
 from ._errors import RankWarning, warn
+from ._input.arrays import Held, hold
+from ._input.problem import as_rcond, prepare
 from ._lstsq import solve_like_numpy
-from ._problem import Detail, Method, Results, as_rcond, prepare
+from ._native import Array, Detail, Method, Results
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

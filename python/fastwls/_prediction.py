@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, common_index, filled, hold
 from ._errors import first_index
 from ._estimate import Estimate
-from ._problem import as_matrix
+from ._input.arrays import common_index, filled, hold
+from ._input.problem import as_matrix
+from ._native import Array
 
 
 class NewRows:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import Array
 from ._covariance import Sandwich
-from ._problem import Detail, Problem
+from ._input.problem import Problem
+from ._native import Array, Detail
 from ._samples import Stack, solve_stack
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")

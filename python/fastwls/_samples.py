@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import Array, compact
-from ._problem import Detail, Method, Problem, Results
+from ._input.arrays import compact
+from ._input.problem import Problem
+from ._native import Array, Detail, Method, Results
 
 # Takes a stack with plain weights, and matrices aligned with its X. Returns per-member arrays.
 MemberFunction = Callable[..., tuple[Array, ...]]

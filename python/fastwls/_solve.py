@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 import numpy as np
 
 from . import _core
-from ._arrays import Array
 from ._complex import embed
 from ._errors import report_rank
-from ._explain import SIGMA_LIMIT, explain
-from ._problem import Detail, Method, Problem, as_rcond, as_ridge, drops_missing, prepare
+from ._input.messages import SIGMA_LIMIT, explain
+from ._input.problem import Problem, as_rcond, as_ridge, drops_missing, prepare
+from ._native import Array, Detail, Method
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

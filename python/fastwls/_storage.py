@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, compact
 from ._estimate import Estimate, Model, Streamed
 from ._gls import Whitened
+from ._input.arrays import compact
+from ._input.problem import Problem
+from ._native import Array, Method, Results
 from ._partitions import Groups, Windows
-from ._problem import Method, Problem, Results
 from ._robust import Robust
 from ._samples import Stack, Totals
 from ._streaming import Folded, Layout

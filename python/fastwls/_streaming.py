@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import Array
 from ._errors import AccuracyWarning, report_rank, warn
 from ._estimate import Estimate, Model, Streamed
-from ._explain import explain
-from ._problem import Detail, Problem, Results
+from ._input.messages import explain
+from ._input.problem import Problem
+from ._native import Array, Detail, Results
 from ._samples import totals_of
 
 # (columns, responses, values): the factor of sqrt(w) [1 X Y]. docs/storage.md lays out the values.

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array
 from ._errors import require
 from ._fit import Fit
 from ._gls import Whitened
+from ._native import Array
 from ._partitions import Groups, Windows
 
 _MOST_MEMBERS = 10

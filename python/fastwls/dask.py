@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, common_index, hold, pandas_index
 from ._errors import require
 from ._fit import Fit
 from ._fitting import Missing, Scale, known_scale, require_real
-from ._problem import Method, Problem, drops_missing, prepare
+from ._input.arrays import common_index, hold, pandas_index
+from ._input.problem import Problem, drops_missing, prepare
+from ._native import Array, Method
 from ._streaming import Folded, Solver, fold, responses_of
 
 __all__ = ["fit"]

@@ -9,10 +9,11 @@ import numpy as np
 
 from . import _core
 from ._accumulator import Accumulator
-from ._arrays import Array, common_index, pandas_index
 from ._errors import require
-from ._explain import explain
-from ._problem import Detail, Method, Problem, as_ridge, prepare
+from ._input.arrays import common_index, pandas_index
+from ._input.messages import explain
+from ._input.problem import Problem, as_ridge, prepare
+from ._native import Array, Detail, Method
 
 __all__ = ["WeightedLinearRegression"]
 

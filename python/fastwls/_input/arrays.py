@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import first_index, require, subscript
-
-Array = np.ndarray[Any, Any]
+from .._errors import first_index, require, subscript
+from .._native import Array
 
 _READ_IN_PLACE = frozenset(map(np.dtype, ("<f8", "<f4", ">f8", ">f4", "i8", "i4", "u1", "?")))
 

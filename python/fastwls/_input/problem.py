@@ -2,47 +2,12 @@
 
 from __future__ import annotations
 
-import enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, Held, common_index, compact, hold, is_plain, is_single, own_copy
-
-
-class Detail(enum.IntEnum):
-    """How much of Results to compute. Each level includes those before it."""
-
-    COEFFICIENTS = 0
-    NORMS = 1
-    COVARIANCE = 2
-    INFLUENCE = 3
-    BASIS = 4
-
-
-class Results(NamedTuple):
-    """Arrays over the members, as `Results` in cpp/kernel/kernel.hpp defines them."""
-
-    coef: Array
-    rank: Any
-    nobs: Any
-    norm: Any
-    exponent: Any
-    inverse: Array
-    spread: Array
-    residual: Array
-    slack: Array
-    basis: Array
-
-
-class Method(NamedTuple):
-    sigma: bool = False  # the weights are standard deviations
-    intercept: bool = False
-    drop: bool = False
-    lapack: bool = False
-    rcond: float | None = None
-    min_rows: int = 1
-    stored_intercept: bool = False  # X's own first column is an intercept
+from .._native import Array, Method
+from .arrays import Held, common_index, compact, hold, is_plain, is_single, own_copy
 
 
 class Problem(NamedTuple):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._arrays import Array, compact
-from ._errors import first_index, subscript
-from ._problem import Problem
+from .._errors import first_index, subscript
+from .._native import Array
+from .arrays import compact
+from .problem import Problem
 
 SIGMA_LIMIT = 2.0**510  # beyond this and its reciprocal, 1 / sigma**2 is no normal float64
 

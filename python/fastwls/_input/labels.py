@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._arrays import Array, common_index, pandas_index
-from ._problem import Problem
+from .. import _core
+from .._native import Array
+from .arrays import common_index, pandas_index
+from .problem import Problem
 
 
 def number_labels(labels: Any, name: str, problem: Problem) -> tuple[Array, Array]:
