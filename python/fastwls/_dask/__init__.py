@@ -1,0 +1,1 @@
+"""From Dask collections to partitions whose rows belong together."""
