@@ -10,12 +10,23 @@ import numpy as np
 from ._fit import Fit
 from ._fitting import Missing, Scale, known_scale, require_real
 from ._input.arrays import hold
-from ._input.problem import as_ridge, drops_missing, prepare
+from ._input.companions import as_ridge
+from ._input.problem import drops_missing, prepare
 from ._native import Array, Detail, Method
 from ._streaming import Folded, Solver, fold
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+
+def _in_order(given: Any, name: str, names: tuple[Any, ...] | None) -> Any:
+    """Put columns with the earlier chunks' names in their order. Other names are refused on merging."""
+    if not names:
+        return given
+    array = hold(given, name)
+    if array.values.ndim == 2 and type(labels := array.labels_along(-1)) is not list and labels is not None:
+        return array.matched(names, name, "columns") if set(labels) == set(names) else array
+    return array
 
 
 class Accumulator:
@@ -38,9 +49,8 @@ class Accumulator:
     ) -> Accumulator:
         """Add rows, given as to `solve` with a 2-D X, and return self. A refused chunk changes nothing."""
         names = next((part.layout.names for part in self._parts.values() if part.layout.names), None)
-        if names and hasattr(type(X), "columns") and set(X.columns) == set(names):  # type: ignore[union-attr]
-            X = hold(X, "X", names)  # type: ignore[assignment]
-        problem = require_real(prepare(X, y, weights, None, Method(drop=drops_missing(missing))))
+        method = Method(drop=drops_missing(missing))
+        problem = require_real(prepare(_in_order(X, "X", names), y, weights, None, method))
         return self._absorb({0: fold(problem, weights is not None)})
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -56,7 +66,7 @@ class Accumulator:
         solver = self._solver()
         layout = solver.folded.layout
         coef = solver.solve(
-            Detail.COEFFICIENTS, as_ridge(ridge, layout.columns, intercept=self._intercept)
+            Detail.COEFFICIENTS, as_ridge(ridge, layout.columns, layout.names, intercept=self._intercept)
         ).coef.T
         return coef.astype(np.float32) if layout.is_single else coef
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ._input.dtypes import epsilon_of, is_single
 from ._input.problem import Problem
 
 
@@ -22,4 +23,10 @@ def embed(problem: Problem) -> Problem:
     np.negative(real[..., n:, ::2], out=real[..., :n, 1::2])
     if weights is not None and weights.ndim:
         weights = np.concatenate([weights, weights], axis=-1)
-    return problem._replace(X=real, y=np.concatenate([y.real, y.imag], axis=-1, dtype=float), weights=weights)
+    method = problem.method
+    if method.epsilon is not None:
+        method = method._replace(epsilon=np.repeat(method.epsilon, 2))
+    elif is_single(X):
+        method = method._replace(epsilon=np.full(2 * p, epsilon_of(X.dtype)))
+    y = np.concatenate([y.real, y.imag], axis=-1, dtype=float)
+    return problem._replace(X=real, y=y, weights=weights, method=method)

@@ -2,7 +2,10 @@
 
 import importlib
 import sys
+import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +18,7 @@ else:
 
 
 class RankWarning(NumPyRankWarning):
-    """The columns are dependent, or some members of a batch have no rows."""
+    """The columns are dependent, some members of a batch have no rows, or none has `min_rows`."""
 
     __module__ = "fastwls"
 
@@ -26,11 +29,29 @@ class AccuracyWarning(RuntimeWarning):
     __module__ = "fastwls"
 
 
+def _is_ours(frame: FrameType) -> bool:
+    return (frame.f_globals.get("__package__") or "").partition(".")[0] == "fastwls"
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn what an argument's own library raises while it is read into an error that names the argument."""
+    try:
+        yield
+    except (ImportError, MemoryError, OSError, Warning):
+        raise
+    except Exception as error:
+        *_, (origin, _) = traceback.walk_tb(error.__traceback__)
+        if type(error) in (TypeError, ValueError) and _is_ours(origin) and name in str(error):
+            raise
+        raise TypeError(f"{name} cannot be read as an array: {error}") from error
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and (frame.f_globals.get("__package__") or "").partition(".")[0] == "fastwls":
+    while frame and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -54,7 +75,7 @@ def subscript(name: str, index: tuple[int, ...]) -> str:
 def report_rank(rank: Any, count: Any, columns: int, is_batch: bool = False, min_rows: int = 0) -> None:
     """Raise if a single problem has no rows, and warn once of all empty and deficient members.
 
-    Members with fewer than `min_rows` rows are expected to be NaN, and pass in silence.
+    Members with fewer than `min_rows` rows are expected to be NaN, and pass in silence unless all are.
     """
     if type(rank) is not int:
         if rank.size == 0 or 0 < columns == rank.min():
@@ -82,5 +103,10 @@ def _report_members(rank: Any, count: Any, columns: int, min_rows: int) -> None:
         )
         if flags.any()
     ]
+    if min_rows and (most := count.max(axis=0).min()) < min_rows:
+        findings.append(
+            f"no group or window reaches min_rows={min_rows}: the fullest has {most} present rows, "
+            "so all are NaN" + " for some response" * bool(count.max() >= min_rows)
+        )
     if findings:
         warn("; ".join(findings), RankWarning)

@@ -12,8 +12,8 @@ import numpy as np
 from . import _distributions as distributions
 from ._errors import first_index
 from ._estimate import Estimate
-from ._heteroscedasticity import as_regressors, lagrange_test, require_finite
-from ._input.arrays import filled, hold
+from ._heteroscedasticity import lagrange_test, require_finite
+from ._input.companions import as_regressors, as_restrictions
 from ._input.labels import number_labels
 from ._native import Array
 from ._partitions import Groups, Partition
@@ -199,7 +199,7 @@ class Fit:
             return self._interval(self._estimate.results.coef, self._estimate.stderr, level)
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return every member's prediction for each row of X. A data frame's columns are matched by name."""
+        """Return every member's prediction for each row of X. Labelled columns are matched by name."""
         with np.errstate(all="ignore"):
             mean: Array = _present(self._estimate, NewRows(self._estimate, X).mean, 1)
             return mean
@@ -225,24 +225,13 @@ class Fit:
             return self._interval(new.mean, deviation, level)
 
     def wald_test(self, L: ArrayLike, value: ArrayLike = 0) -> HypothesisTest:
-        """Test L @ coef == value: by F, or by chi-squared under a known scale. NaN if it is not estimable."""
+        """Test L @ coef == value: by F, or by chi-squared under a known scale. NaN if it is not estimable.
+
+        Labels on L's columns are matched to `names`, and labels on `value` to L's rows.
+        """
         estimate = self._estimate
         coef = estimate.results.coef
-        matrix, target = (
-            np.atleast_2d(filled(hold(L, "L"), "L")).astype(float),
-            filled(hold(value, "value"), "value"),
-        )
-        if matrix.shape[1:] != coef.shape[-1:] or not matrix.size:
-            raise ValueError(
-                f"L has shape {matrix.shape}; expected rows with one entry for each of {self.names}"
-            )
-        if target.shape not in ((), matrix.shape[:1]):
-            raise ValueError(
-                f"value has shape {target.shape}; expected a scalar, "
-                f"or one entry for each of the {len(matrix)} rows of L"
-            )
-        if not (np.isfinite(matrix).all() and np.isfinite(target).all()):
-            raise ValueError("L and value must be finite")
+        matrix, target = as_restrictions(L, value, self.names)
         df: Any
         with np.errstate(all="ignore"):
             statistic, count = estimate.covariance.wald(matrix, coef @ matrix.T - target)
@@ -278,7 +267,7 @@ class Fit:
                 raise ValueError("give cluster or lags, not both")
             if kind not in ("HC0", "HC1"):
                 raise ValueError(f"clustered errors take kind 'HC0' or 'HC1', not {kind!r}")
-            codes = number_labels(cluster, "cluster", sample.observed)[0]
+            codes = number_labels(cluster, "cluster", sample.observed).codes
             if (codes < 0).any() and (null := (codes < 0) & (sample.weights > 0)).any():
                 raise ValueError(f"cluster[{first_index(null)[-1]}] is null, in a row that counts in the fit")
         return Fit(
@@ -313,7 +302,7 @@ class Fit:
         if Z is None:
             regressors = observed.X[..., 0, :, :] if observed.has_responses else observed.X
         else:
-            regressors = as_regressors(Z, "Z", observed, allow_batch=not isinstance(sample, Partition))
+            regressors = as_regressors(Z, "Z", observed, allow_batch=not isinstance(sample, Partition))[0]
             require_finite(observed.align(regressors), "Z", sample.weights)
         with np.errstate(all="ignore"):
             statistic, df = lagrange_test(

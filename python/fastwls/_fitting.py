@@ -13,11 +13,14 @@ from ._errors import first_index, report_rank
 from ._estimate import Estimate, Model
 from ._fit import Fit
 from ._gls import whiten
-from ._heteroscedasticity import as_regressors, estimate_weights, require_finite
-from ._input.arrays import compact, own_copy
+from ._heteroscedasticity import estimate_weights, require_finite
+from ._input.arrays import hold
+from ._input.coerced import unmasked
+from ._input.companions import as_error_cov, as_regressors
 from ._input.labels import number_labels
 from ._input.messages import explain
 from ._input.problem import Problem, as_rcond, drops_missing, prepare
+from ._input.views import compact, own_copy
 from ._native import Detail, Method, Results
 from ._partitions import Groups, Partition, Windows
 from ._samples import Stack
@@ -71,7 +74,9 @@ def fit(
     model = _model_of(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
     )
-    return _fit(model, Stack(problem) if error_cov is None else whiten(problem, error_cov))
+    return _fit(
+        model, Stack(problem) if error_cov is None else whiten(problem, as_error_cov(error_cov, problem))
+    )
 
 
 def fit_groups(
@@ -95,13 +100,10 @@ def fit_groups(
     arguments are as in `fit`, with a 2-D X.
     """
     problem = _for_partition(_prepare(X, y, weights, sigma, intercept, rcond, missing, copy), min_rows)
-    codes, labels = number_labels(by, "by", problem)
+    codes, labels, mask = number_labels(by, "by", problem)
     if (null := codes < 0).any():
-        if (
-            not problem.method.drop
-            and not np.ma.isMaskedArray(by)
-            and (bad := null & (problem.plain_weights() != 0)).any()
-        ):
+        unlabelled = null if mask is None else null & ~mask
+        if not problem.method.drop and (bad := unlabelled & (problem.plain_weights() != 0)).any():
             raise ValueError(
                 f"by[{first_index(bad)[-1]}] is null; give the row a label, or pass missing='drop'"
             )
@@ -162,9 +164,11 @@ def fit_feasible(
     problem = _prepare(X, y, None, None, intercept, None, missing, True)
     Z = problem.X
     if variance_on is not None:
-        Z = problem.align(as_regressors(variance_on, "variance_on", problem))
-        if problem.method.drop or np.ma.isMaskedArray(variance_on):
-            problem = problem.without(np.isnan(Z).any(axis=-1))
+        regressors, mask = as_regressors(variance_on, "variance_on", problem)
+        Z = problem.align(regressors)
+        absent = np.isnan(regressors) if problem.method.drop else mask
+        if absent is not None:
+            problem = problem.without(problem.align(absent).any(axis=-1))
         require_finite(Z, "variance_on", problem.plain_weights())
     try:
         problem = problem._replace(weights=estimate_weights(problem, Z))
@@ -180,8 +184,8 @@ def known_scale(scale: Scale, default: float | None) -> float | None:
     if isinstance(scale, str):
         if scale == "estimate":
             return None
-    elif np.ndim(scale) == 0 and 0 < scale < math.inf:
-        return float(scale)
+    elif (value := unmasked(hold(scale, "scale"), "scale")).ndim == 0 and 0 < value < math.inf:
+        return float(value)
     raise ValueError(f"scale is {scale!r}; expected a positive number or 'estimate'")
 
 
@@ -207,7 +211,7 @@ def _plain_fit(X: Any, y: Any, weights: Any, intercept: bool, copy: bool, fields
         report_rank(fields[1], fields[2], len(fields[0]))
     if copy:
         X, y, weights = own_copy(X), own_copy(y), None if weights is None else own_copy(weights)
-    problem = tuple.__new__(Problem, (X, y, weights, _PLAIN_METHODS[intercept], False, None, None))
+    problem = tuple.__new__(Problem, (X, y, weights, _PLAIN_METHODS[intercept], False, None, None, None))
     return Fit(
         Estimate(
             _PLAIN_MODELS[intercept][weights is not None], Stack(problem), tuple.__new__(Results, fields)

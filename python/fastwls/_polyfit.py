@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from ._errors import RankWarning, warn
-from ._input.arrays import Held, hold
+from ._input.arrays import hold
+from ._input.coerced import CoercedArray
 from ._input.problem import as_rcond, prepare
-from ._lstsq import solve_like_numpy
+from ._lstsq import is_for_numpy, solve_like_numpy
 from ._native import Array, Detail, Method, Results
 
 if TYPE_CHECKING:
@@ -32,8 +33,11 @@ def polyfit(
     Masks are honoured, points of zero weight count in no degree of freedom, and the default cut-off uses
     float64's epsilon whatever the dtype.
     """
+    is_plain = type(x) is type(y) is np.ndarray and (w is None or type(w) is np.ndarray)
+    if not is_plain and is_for_numpy(x=x, y=y, w=w):
+        return cast(Any, np.polyfit)(x, y, deg, rcond, full, w, cov)
     order = int(deg) + 1
-    points, values, roots = hold(x, "x"), hold(y, "y"), None if w is None else hold(w, "w")
+    points, values, roots = hold(x, "x"), hold(y, "y").by_position(), None if w is None else hold(w, "w")
     if deg < 0:
         raise ValueError("expected deg >= 0")
     for failed, expected in (
@@ -74,7 +78,7 @@ def polyfit(
     return coef, np.moveaxis(covariance, 0, -1) if problem.has_responses else covariance[0]
 
 
-def _powers(points: Held, order: int) -> Held:
+def _powers(points: CoercedArray, order: int) -> CoercedArray:
     """Return `numpy.vander`'s values, a column at a time, which is several times faster."""
     x = points.values
     powers = np.empty((order, len(x)), complex if x.dtype.kind == "c" else float)
@@ -82,10 +86,10 @@ def _powers(points: Held, order: int) -> Held:
     power.fill(1)
     for j in range(order - 2, -1, -1):
         power = np.multiply(power, x, powers[j])
-    return Held(powers.T, None if points.mask is None else points.mask[:, None], None, points.labels)
+    return CoercedArray(powers.T, None if points.mask is None else points.mask[:, None])
 
 
-def _squares(roots: Held) -> tuple[Held, float]:
+def _squares(roots: CoercedArray) -> tuple[CoercedArray, float]:
     """Return (roots / unit)**2, and the power of two `unit` that keeps them in range."""
     sizes = np.abs(roots.values) if roots.values.dtype.kind == "c" else roots.values
     squares, unit = np.square(sizes, dtype=float), 1.0
@@ -93,7 +97,7 @@ def _squares(roots: Held) -> tuple[Held, float]:
         largest = np.max(np.abs(sizes, dtype=float), where=np.isfinite(sizes), initial=0)
         unit = 2.0 ** int(np.frexp(largest)[1] - 1)
         squares = np.square(sizes / np.float64(unit), dtype=float)
-    return Held(squares, roots.mask, None, roots.labels), unit
+    return CoercedArray(squares, roots.mask), unit
 
 
 def _covariance(results: Results, is_complex: bool, known_unit: float | None) -> Array:

@@ -8,15 +8,20 @@ import numpy as np
 
 from ._errors import first_index
 from ._estimate import Estimate
-from ._input.arrays import common_index, filled, hold
-from ._input.problem import as_matrix
+from ._input.arrays import hold
+from ._input.axes import LABELS, meet, roles_of
+from ._input.coerced import filled, unmasked
+from ._input.companions import as_new_rows
+from ._input.problem import meet_weights
+from ._input.shapes import as_matrix
 from ._native import Array
+from ._samples import Stack
 
 
 class NewRows:
     def __init__(self, estimate: Estimate, X: Any) -> None:
         model, coef = estimate.model, estimate.results.coef
-        held = hold(X, "X", model.names)
+        held = as_new_rows(X, model.names)
         rows, expected = as_matrix(filled(held, "X"), "X"), coef.shape[-1] - model.intercept
         if rows.shape[-1] != expected:
             besides = " besides its intercept" * model.intercept
@@ -26,7 +31,15 @@ class NewRows:
         if any(a != b and 1 not in (a, b) for a, b in zip(rows.shape[-3::-1], batch[::-1], strict=False)):
             raise ValueError(f"the leading axes of X {rows.shape} do not broadcast with the fit's {batch}")
 
-        self.estimate, self.labels = estimate, held.labels
+        # The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
+        fitted = estimate.source.observed.known_axes if isinstance(estimate.source, Stack) else {}
+        known = {
+            (role, key): ("the fit", value)
+            for (role, key), (_, value) in fitted.items()
+            if role != "rows" and (role, key) != ("columns", LABELS)
+        }
+        self.axes = meet(known, held.axes, roles_of(held.values.ndim, "rows", "columns"), "X")
+        self.estimate = estimate
         self.rows = rows[..., None, :, :] if model.has_responses else rows
         self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
         if model.intercept:
@@ -52,13 +65,15 @@ class NewRows:
             raise ValueError("give weights or sigma, not both")
         name, rule = ("weights", "finite and non-negative") if sigma is None else ("sigma", "positive")
         held = hold(weights if sigma is None else sigma, name)
-        common_index(X=self.labels, **{name: held.labels})
-        values = filled(held, name).astype(float)
+        per_response = model.has_responses and held.values.ndim == len(shape)
+        held = meet_weights(self.axes, held, name, per_response=per_response)[0]
+        values = unmasked(held, name).astype(float)
         valid = (values >= 0) & (values < np.inf) if sigma is None else values > 0
         if not valid.all():
             raise ValueError(f"{name} must be {rule}, but holds {values[first_index(~valid)]}")
         if model.has_responses and values.ndim:
-            values = values.swapaxes(-1, -2) if values.ndim == len(shape) else values[..., None, :]
-        if values.ndim > len(shape) or values.shape[-1:] not in ((), shape[-1:]):
+            values = values.swapaxes(-1, -2) if per_response else values[..., None, :]
+        broadcasts = all(1 in (a, b) or a == b for a, b in zip(values.shape[::-1], shape[::-1], strict=False))
+        if values.ndim > len(shape) or values.shape[-1:] not in ((), shape[-1:]) or not broadcasts:
             raise ValueError(f"{name} has shape {held.values.shape}; expected a scalar or {shape[-1]} values")
         return values**-0.5 if sigma is None else values

@@ -9,8 +9,9 @@ import numpy as np
 from . import _core
 from ._complex import embed
 from ._errors import report_rank
+from ._input.companions import as_ridge
 from ._input.messages import SIGMA_LIMIT, explain
-from ._input.problem import Problem, as_rcond, as_ridge, drops_missing, prepare
+from ._input.problem import Problem, as_rcond, drops_missing, prepare
 from ._native import Array, Detail, Method
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ def solve(
         raise ValueError(f"method is {method!r}; expected 'auto' or 'lapack'")
     options = Method(sigma is not None, False, drops_missing(missing), method == "lapack", as_rcond(rcond))
     problem = prepare(X, y, weights, sigma, options)
-    return solve_problem(problem, None if ridge is _NO_RIDGE else as_ridge(ridge, problem.columns))
+    return solve_problem(
+        problem, None if ridge is _NO_RIDGE else as_ridge(ridge, problem.columns, problem.names)
+    )
 
 
 def solve_problem(problem: Problem, ridge: Array | None) -> Array:

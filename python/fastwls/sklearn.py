@@ -10,17 +10,22 @@ import numpy as np
 from . import _core
 from ._accumulator import Accumulator
 from ._errors import require
-from ._input.arrays import common_index, pandas_index
+from ._input.arrays import hold
+from ._input.axes import DIMENSION, KnownAxes, meet
+from ._input.coerced import CoercedArray, filled
+from ._input.companions import as_penalties, as_ridge
+from ._input.dtypes import is_single
+from ._input.frames import unwrapped
 from ._input.messages import explain
-from ._input.problem import Problem, as_ridge, prepare
+from ._input.problem import Problem, prepare
 from ._native import Array, Detail, Method
 
 __all__ = ["WeightedLinearRegression"]
 
 _base = require("sklearn.base", "sklearn")
 _validation = require("sklearn.utils.validation", "sklearn")
+_metrics = require("sklearn.metrics", "sklearn")
 
-_FLOATS = [np.float64, np.float32]
 _NAMES = ("X", "y", "sample_weight")
 
 
@@ -30,17 +35,23 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     Parameters
     ----------
     fit_intercept : whether to fit a constant, which is never penalised.
-    alpha : the ridge penalty, non-negative.
+    alpha : the ridge penalty, non-negative; a scalar, or one for each target as in Ridge.
 
     Attributes
     ----------
     coef_ : (n_features,), or (n_targets, n_features).
     intercept_ : a float, or (n_targets,).
-    rank_ : the rank of X and the constant together. As in scikit-learn, deficiency gives the shortest
-        `coef_` and no warning.
+    rank_ : the rank of X, centred if there is an intercept, whatever `alpha` is. As in scikit-learn,
+        deficiency gives the shortest `coef_` and no warning.
     """
 
-    def __init__(self, *, fit_intercept: bool = True, alpha: float = 0.0) -> None:
+    # What the first data knew besides their numbers. A pickle may lack these.
+    _names: tuple[Any, ...] | None = None
+    _target_names: tuple[Any, ...] | None = None
+    _dimensions: KnownAxes | None = None
+    _unfolded_epsilon: Array | None = None
+
+    def __init__(self, *, fit_intercept: bool = True, alpha: Any = 0.0) -> None:
         self.fit_intercept = fit_intercept
         self.alpha = alpha
 
@@ -53,62 +64,153 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         return self._update(X, y, sample_weight, first=not hasattr(self, "coef_"))
 
     def predict(self, X: Any) -> Array:
+        """Return the predictions, NaN for a row with a masked entry."""
         _validation.check_is_fitted(self, "coef_")
-        predictions: Array = (
-            _validation.validate_data(self, X, reset=False, dtype=_FLOATS) @ self.coef_.T + self.intercept_
+        design = self._read_design(X, first=False)
+        predictions = self._predict(design)
+        return (
+            predictions.astype(np.float32)
+            if is_single(design.values) and is_single(self.coef_)
+            else predictions
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R-squared, averaged over the targets. Masked rows are left out."""
+        _validation.check_is_fitted(self, "coef_")
+        design = self._read_design(X, first=False)
+        problem = self._read_problem(design, y, sample_weight)
+        observed, predicted = np.atleast_2d(problem.y, self._predict(design).T)
+        if len(observed) != len(predicted):
+            raise ValueError(f"y has {len(observed)} targets, but the model has {len(predicted)}")
+        weights = np.broadcast_to(problem.plain_weights(), observed.shape)
+        if not (np.isfinite(weights) & (weights >= 0) & (np.isfinite(observed) | (weights == 0))).all():
+            raise explain(problem, _NAMES, can_drop=False)
+        _require_rows(weights.any(axis=-1))
+        scores = [
+            _metrics.r2_score(truth[weight > 0], guess[weight > 0], sample_weight=weight[weight > 0])
+            for truth, guess, weight in zip(observed, predicted, weights, strict=True)
+        ]
+        return float(np.mean(scores))
+
+    def _predict(self, design: CoercedArray) -> Array:
+        _validation.assert_all_finite(
+            design.values if design.mask is None else design.values[~design.mask], input_name="X"
+        )
+        # Terms may cancel, so float32 is for the result alone.
+        predictions: Array = filled(design, "X") @ self.coef_.T.astype(float) + self.intercept_
         return predictions
+
+    def _read_design(self, X: Any, *, first: bool) -> CoercedArray:
+        """Coerce X, then let scikit-learn check its shape and record or check its features."""
+        design, native = hold(X, "X"), unwrapped(X)
+        names = design.names if design.values.ndim == 2 else None
+        # scikit-learn takes only distinct text for feature names; any others are matched below.
+        text = {name for name in names or () if isinstance(name, str)}
+        is_frame = hasattr(type(native), "columns") and len(text) == len(names or ())
+        _validation.check_array(design.values, dtype=None, ensure_all_finite=False, estimator=self)
+        _validation.validate_data(
+            self, native if is_frame else design.values, reset=first, skip_check_array=True
+        )
+        dimensions = [{DIMENSION: axis[DIMENSION]} if DIMENSION in axis else {} for axis in design.axes[1:]]
+        if first:
+            self._names, self._dimensions = names, meet({}, dimensions, ["columns"], "the fit")
+        meet(self._dimensions or {}, dimensions, ["columns"], "X")
+        return design.matched(self._names, "X", "columns")
+
+    def _read_problem(self, design: CoercedArray, y: Any, sample_weight: Any) -> Problem:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        targets = hold(y, "y")
+        weights = None if sample_weight is None else hold(sample_weight, "sample_weight")
+        if targets.values.dtype.kind == "c":
+            raise ValueError("Complex data not supported in y")
+        if targets.values.ndim == 2:
+            targets = targets.matched(self._target_names, "y", "targets")
+        if weights and weights.values.ndim > 1:
+            raise ValueError("sample_weight must be a scalar, or 1-D with one value for each sample")
+        return prepare(design, targets, weights, None, Method(intercept=bool(self.fit_intercept)))
 
     def _update(self, X: Any, y: Any, sample_weight: Any, *, first: bool) -> WeightedLinearRegression:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise ValueError(f"fit_intercept is {self.fit_intercept!r}; expected True or False")
-        # Validation records the feature names, so it runs on a copy: refused data then changes nothing.
+        # Reading records the names, so it runs on a copy: refused data then changes nothing.
         updated, intercept = copy.copy(self), bool(self.fit_intercept)
-        common_index(X=pandas_index(X), y=pandas_index(y), sample_weight=pandas_index(sample_weight))
-        X, y = _validation.validate_data(
-            updated,
-            X,
-            y,
-            reset=first,
-            dtype=_FLOATS,
-            multi_output=True,
-            y_numeric=True,
-            ensure_all_finite=False,
-        )
-        if np.ndim(np.asarray(sample_weight)) > 1:
-            raise ValueError("sample_weight must be a scalar, or 1-D with one value for each sample")
-        problem = prepare(X, y, sample_weight, None, Method(intercept=intercept))
-        ridge = as_ridge(self.alpha, X.shape[1], intercept=intercept, name="alpha")
-
-        chunks = [(X, y, sample_weight)]
         if first:
-            coef, rank = _solve(problem, ridge)
-            updated._folded = Accumulator(intercept=intercept)
-        else:
-            chunks, updated._folded = self._unfolded + chunks, copy.copy(self._folded)
-            updated._folded._intercept = intercept
-        # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
-        updated._unfolded = copy.deepcopy(chunks) if first and len(X) < X.shape[1] else []
-        for chunk in [] if updated._unfolded else chunks:
-            updated._folded.add(*chunk)
+            updated._target_names = None
+        problem = updated._read_problem(updated._read_design(X, first=first), y, sample_weight)
+        updated._target_names = updated._target_names or problem.response_names
+        alphas = updated._alphas(len(problem.y) if problem.has_responses else 1)
         if not first:
-            coef, rank = updated._folded._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)[:2]
+            updated._fold(problem, first=False)
 
-        coef = coef.astype(np.float32 if problem.is_single else float)
-        updated.coef_ = coef[..., intercept:]
-        updated.intercept_ = coef[..., 0][()] if intercept else 0.0
-        updated.rank_ = int(np.min(rank))
+        def solve(alpha: float, targets: Array) -> tuple[Array, Any]:
+            ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=intercept)
+            if first:
+                return _solve(problem, ridge, targets)
+            coef, rank = updated._folded._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)[:2]
+            return np.atleast_2d(coef)[targets], rank
+
+        coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_single else "d"), None
+        for alpha in np.unique(alphas).tolist():
+            coef[alphas == alpha], found = solve(alpha, alphas == alpha)
+            rank = rank if alpha else found
+        if first:
+            updated._fold(problem, first=True)
+        # A penalised problem has full rank, so that of the data takes a solve of its own.
+        if rank is None and updated._unfolded:
+            rank = solve(0.0, alphas >= 0)[1]
+        elif rank is None:
+            rank = updated._folded._solver().regress(Detail.COEFFICIENTS, intercept, True).rank
+
+        fitted = coef if problem.has_responses else coef[0]
+        updated.coef_ = fitted[..., intercept:]
+        updated.intercept_ = fitted[..., 0][()] if intercept else 0.0
+        updated.rank_ = int(np.min(rank)) - intercept
         self.__dict__ = updated.__dict__
         return self
 
+    def _alphas(self, targets: int) -> Array:
+        if not targets:
+            raise ValueError("y has no targets")
+        alpha = hold(self.alpha, "alpha")
+        if alpha.values.shape == (1,):  # Ridge takes this for a scalar
+            return np.repeat(as_penalties(alpha, "alpha", 1, None, "targets"), targets)
+        return np.array(as_penalties(alpha, "alpha", targets, self._target_names, "targets"))
 
-def _solve(problem: Problem, ridge: Array | None) -> tuple[Array, Any]:
+    def _fold(self, problem: Problem, *, first: bool) -> None:
+        """Keep these rows for `partial_fit`."""
+        X, weights = problem.X.reshape(problem.X.shape[-2:]), problem.weights
+        if weights is not None and weights.ndim == 2:
+            weights = weights[0] if len(weights) == 1 else weights.T
+        chunk, epsilon = (X, problem.y.T, weights), problem.method.epsilon
+        waiting = [] if first else [(rows, self._unfolded_epsilon) for rows in self._unfolded]
+        self._folded: Accumulator = Accumulator() if first else copy.copy(self._folded)
+        self._folded._intercept = problem.method.intercept
+        # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
+        if first and len(X) < X.shape[1]:
+            self._unfolded: list[tuple[Any, ...]] = [copy.deepcopy(chunk)]
+            self._unfolded_epsilon = epsilon
+            return
+        self._unfolded, self._unfolded_epsilon = [], None
+        for (rows, y, weights), stored in [*waiting, (chunk, epsilon)]:
+            self._folded.add(CoercedArray(rows, epsilon=stored), y, weights)  # type: ignore[arg-type]
+
+
+def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array, Any]:
+    y, weights = problem.y, problem.weights
+    if not targets.all():
+        y, weights = (
+            y[targets],
+            weights[targets] if weights is not None and weights.shape == y.shape else weights,
+        )
     try:
-        coef, rank, count = _core.solve(
-            problem.X, problem.y, problem.weights, problem.method, Detail.COEFFICIENTS, ridge
-        )[:3]
+        coef, rank, count = _core.solve(problem.X, y, weights, problem.method, Detail.COEFFICIENTS, ridge)[:3]
     except _core.InvalidValue:
         raise explain(problem, _NAMES, can_drop=False) from None
-    if not np.all(count):
-        raise ValueError("every sample weight is zero; at least one must be positive")
+    _require_rows(count)
     return coef, rank
+
+
+def _require_rows(counts: Any) -> None:
+    if not np.all(counts):
+        raise ValueError("every sample weight is zero, or its row masked; at least one must be positive")

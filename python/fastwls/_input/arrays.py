@@ -1,41 +1,29 @@
-"""From data as people hold it to arrays that the extension reads."""
+"""`hold`: from any container of numbers to a CoercedArray."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections import UserList, deque
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from .._errors import first_index, require, subscript
+from .._errors import reading
 from .._native import Array
+from . import frames
+from .axes import LABELS, axes_of, common_index, find_labels, pandas_index, stacked_axis
+from .coerced import CoercedArray, filled
+from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
+from .units import pure_number, unit_of
+from .views import compact
 
-_READ_IN_PLACE = frozenset(map(np.dtype, ("<f8", "<f4", ">f8", ">f4", "i8", "i4", "u1", "?")))
+__all__ = ["Held", "common_index", "compact", "filled", "hold", "normalized", "pandas_index"]
 
+Held = CoercedArray
 
-class Held(NamedTuple):
-    """An argument's numbers, and what its container knew about them."""
-
-    values: Array
-    mask: Array | None = None
-    names: tuple[Any, ...] | None = None
-    labels: Any = None  # a pandas index
-
-
-def compact(array: Array) -> Array:
-    """Return the view with each broadcast axis cut to length 1."""
-    if 0 not in array.strides:
-        return array
-    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
-
-
-def without_expanding(array: Array, convert: Callable[[Array], Array]) -> Array:
-    small = compact(array)
-    return convert(array) if small is array else np.broadcast_to(convert(small), array.shape)
-
-
-def own_copy(array: Array) -> Array:
-    return without_expanding(array, np.array) if 0 in array.strides else array.copy("K")
+LISTS = (list, tuple, deque, UserList)
+_NARROW_SCALARS = {np.float16, np.float32, np.complex64}
 
 
 def normalized(values: Array, axis: int = -1) -> tuple[Array, Array]:
@@ -44,147 +32,166 @@ def normalized(values: Array, axis: int = -1) -> tuple[Array, Array]:
     return values / np.expand_dims(np.where(size > 0, size, 1), axis), size
 
 
-def is_plain(value: Any, ndim: int) -> bool:
-    return type(value) is np.ndarray and value.ndim == ndim and value.dtype in _READ_IN_PLACE
-
-
-def is_single(array: Array) -> bool:
-    return array.dtype.char in "fF"
-
-
-def readable(array: Array, name: str) -> Array:
-    """Return `array` itself if it is complex or the extension reads it in place, or else a converted copy."""
-    kind = array.dtype.kind
-    if array.dtype in _READ_IN_PLACE or kind == "c":
+def hold(value: Any, name: str, select: Sequence[Any] | None = None) -> CoercedArray:
+    """Coerce one argument. If its columns have names, take only those in `select`, in that order."""
+    if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
+        return CoercedArray(value)
+    if type(value) in (float, int):
+        return CoercedArray(readable(np.array(value), name))
+    if value is None:
+        raise TypeError(f"{name} must be an array of numbers, not None")
+    if type(value) is not CoercedArray:
+        with reading(name):
+            value = _read(value, name, select)
+    array: CoercedArray = value
+    if select is None or array.values.ndim < 2:
         return array
-    if kind in "iuf":
-        return without_expanding(
-            array, lambda part: part.astype(np.int32 if kind != "f" and part.itemsize < 4 else float)
-        )
-    if kind != "O":
-        remedy = "convert times to numbers first" if kind in "mM" else "encode it as numbers first"
+    return array.take(find_labels(array.labels_along(-1), select, name, "columns"))
+
+
+def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
+    """Return an array-like's elements, of any dtype, and its mask if anything is masked."""
+    if hasattr(value.__class__, "dims"):
+        value = value.data
+    value = pure_number(value, name)
+    if hasattr(value.__class__, "__dask_graph__"):  # its __array__ drops the chunks' masks and units
+        return materialized(value.compute(), name)
+    if hasattr(value.__class__, "nnz"):
         raise TypeError(
-            f"{name} must hold numbers, but holds {'text' if kind in 'SUT' else array.dtype}; {remedy}"
+            f"{name} is a sparse matrix, and fastwls solves dense problems only; pass {name}.toarray()"
         )
-    types = set(map(type, array.flat))
-    if any(issubclass(found, str | bytes) for found in types):
-        index = first_index(np.frompyfunc(lambda value: isinstance(value, str | bytes), 1, 1)(array))
-        raise TypeError(
-            f"{name} must hold numbers, but {subscript('item', index)} is the text {array[index]!r}; "
-            "encode it as numbers first"
+    array = np.asanyarray(value)
+    if array is not value:
+        array = pure_number(array, name)
+    values, mask = np.asarray(getattr(array, "unmasked", array)), getattr(array, "mask", None)
+    if mask is not None and mask.dtype.names:
+        mask = np.any([mask[field] for field in mask.dtype.names], axis=0)
+    return values, np.broadcast_to(mask, values.shape) if mask is not None and mask.any() else None
+
+
+def _read(given: Any, name: str, select: Sequence[Any] | None) -> CoercedArray:
+    if isinstance(given, LISTS):
+        return _from_list(given, name)
+    value = frames.unwrapped(given)
+    frames.refuse_lazy(value, name)
+    if frame := frames.as_frame(value):
+        return _from_frame(value, frame, name, select)
+    axes, unit, mask = axes_of(value), None, None
+    if frames.is_pandas_column(value):
+        values = frames.pandas_numbers(value, name)
+    elif (series := frames.as_series(value)) is not None:
+        values = frames.series_numbers(series, name)
+    else:
+        values, mask = materialized(value, name)
+        unit = value.attrs.get("units") if axes else unit_of(value)
+        if not axes and values.ndim == 2 and (terms := frames.formula_terms(given)):
+            axes = ({}, {LABELS: terms}) if len(terms) == values.shape[1] else ()
+    array = _from_array(values, name)
+    if mask is not None:
+        array = array._replace(mask=mask if array.mask is None else mask | array.mask)
+    title = getattr(value, "name", None) if hasattr(value.__class__, "to_frame") or axes else None
+    return array._replace(axes=axes, name=None if isinstance(title, str) and not title else title, unit=unit)
+
+
+def _from_array(array: Array, name: str) -> CoercedArray:
+    if array.dtype == object and not _are_bare(set(map(type, array.flat))):
+        items = _stacked(list(array.flat), name)
+        if items.values.ndim != 1:
+            raise TypeError(f"{name} must hold one number in each entry, but holds sequences")
+        epsilon = items.epsilon
+        return CoercedArray(
+            items.values.reshape(array.shape),
+            None if items.mask is None else items.mask.reshape(array.shape),
+            epsilon=None if epsilon is None else epsilon.reshape(-1, *array.shape[-1:]).max(axis=0),
         )
-    if any(found.__name__ == "NAType" for found in types):  # pandas.NA, which float() refuses
-        array = np.where(
-            np.frompyfunc(lambda value: type(value).__name__, 1, 1)(array) == "NAType", np.nan, array
-        )
+    values = readable(array, name)
+    if array.dtype.char == "e":
+        return CoercedArray(values, epsilon=np.full(array.shape[-1:], epsilon_of(array.dtype)))
+    return CoercedArray(values)
+
+
+def _are_bare(types: set[type]) -> bool:
+    """Whether these are scalars with no mask, unit or precision of their own for NumPy to lose."""
+    return types.isdisjoint(_NARROW_SCALARS) and not any(map(_is_container, types))
+
+
+def _is_container(kind: type) -> bool:
+    if issubclass(kind, np.generic | float | int):
+        return False
+    return issubclass(kind, LISTS) or hasattr(kind, "__array__") or hasattr(kind, "columns")
+
+
+def _from_list(items: Sequence[Any], name: str) -> CoercedArray:
+    leaves = items
+    while (types := set(map(type, leaves))) and types <= {list, tuple}:
+        leaves = list(chain.from_iterable(leaves))
+    if types == {np.ndarray}:
+        is_uniform = len({leaf.dtype for leaf in leaves}) == 1
+    else:
+        is_uniform = _are_bare(types) or (len(types) == 1 and types <= _NARROW_SCALARS)
+    if not is_uniform:
+        return _stacked(items, name)
     try:
-        return array.astype(
-            complex if any(issubclass(found, complex | np.complexfloating) for found in types) else float
-        )
-    except (TypeError, ValueError, OverflowError) as error:
-        raise TypeError(f"{name} must hold numbers: {error}") from None
-
-
-def pandas_index(value: Any) -> Any:
-    return value.index if hasattr(value, "iloc") else None
-
-
-def hold(value: Any, name: str, select: Sequence[Any] | None = None) -> Held:
-    """Coerce one argument. From a data frame, take only the `select` columns if given."""
-    if type(value) is np.ndarray:
-        return Held(readable(value, name))
-    if type(value) is Held:
-        return value
-    if isinstance(value, np.ndarray):
-        mask = getattr(value, "mask", None)
-        return Held(readable(np.asarray(value), name), mask if mask is not None and mask.any() else None)
-    if not isinstance(value, list | tuple | float | int):
-        if hasattr(type(value), "nnz"):
-            raise TypeError(
-                f"{name} is a sparse matrix, and fastwls solves dense problems only; pass {name}.toarray()"
-            )
-        if hasattr(type(value), "columns"):
-            return _hold_frame(value, name, select)
-        if hasattr(type(value), "to_frame"):
-            return Held(
-                _series_values(value, name),
-                None,
-                None if value.name in (None, "") else (value.name,),
-                pandas_index(value),
-            )
-        if value is None:
-            raise TypeError(f"{name} must be an array of numbers, not None")
-    try:
-        array = np.asarray(value)
+        array = np.asarray(items)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
-    return Held(readable(array, name))
+    return _from_array(array, name)
 
 
-def _series_values(series: Any, name: str) -> Array:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
-        return readable(series.to_numpy(), name)
-    narwhals = require("narwhals", "frames")
-    column = narwhals.from_native(series, series_only=True)
-    if (column.dtype.is_numeric() or column.dtype == narwhals.Boolean) and column.null_count():
-        column = column.cast(narwhals.Float32 if column.dtype == narwhals.Float32 else narwhals.Float64)
-    return readable(column.to_numpy(), name)
+def _stacked(items: Sequence[Any], name: str) -> CoercedArray:
+    """Coerce each item on its own, and join them along a new first axis."""
+    parts = [hold(np.nan if item is None else item, f"{name}[{i}]") for i, item in enumerate(items)]
+    if len(shapes := {part.values.shape for part in parts}) > 1:
+        raise ValueError(f"{name} must be rectangular, but its items have the shapes {sorted(shapes)}")
+    if len(units := {part.unit for part in parts} - {None}) > 1:
+        raise ValueError(f"{name} must have one unit, but its items have the units {sorted(map(str, units))}")
+    stack, ndim = _joined(parts), parts[0].values.ndim
+    if stack.epsilon is not None and ndim:
+        stack = stack._replace(epsilon=np.max([_epsilon(part) for part in parts], axis=0))
+    if any(part.axes for part in parts):
+        along = zip(*(part.axes or ({},) * ndim for part in parts), strict=True)
+        stack = stack._replace(axes=({}, *(stacked_axis(axes, name) for axes in along)))
+    return stack._replace(unit=units.pop() if units else None)
 
 
-def _hold_frame(native: Any, name: str, select: Sequence[Any] | None) -> Held:
-    if hasattr(type(native), "collect") or hasattr(type(native), "compute"):
-        raise TypeError(f"{name} is a lazy frame; collect or compute it first, or use fastwls.dask.fit")
-    # Asking a small pandas frame for its dtypes takes longer than trying it. Only numbers give floats.
-    if (
-        hasattr(native, "iloc")
-        and select is None
-        and native.size < 20_000
-        and (plain := native.to_numpy()).dtype.kind == "f"
-    ):
-        return Held(readable(plain, name), None, tuple(native.columns.tolist()), native.index)
-    narwhals = require("narwhals", "frames")
-    frame = narwhals.from_native(native, eager_only=True)
-    names = tuple(frame.columns)
-    if select is not None and tuple(select) != names:
-        if absent := [column for column in select if column not in names]:
-            raise ValueError(f"{name} lacks the columns {absent}, which the fit used")
-        frame, names = frame[:, [names.index(column) for column in select]], tuple(select)
-    # Uniform floats may be a view of the frame's own memory.
-    values = (
-        frame.to_numpy()
-        if set(frame.schema.dtypes()) in ({narwhals.Float64()}, {narwhals.Float32()})
-        else None
-    )
-    if values is None or values.dtype.kind != "f":
-        columns = [
-            _series_values(frame.get_column(column).to_native(), f"column {column!r} of {name}")
-            for column in names
-        ]
-        if nested := [column for column, held in zip(names, columns, strict=True) if held.ndim != 1]:
-            raise TypeError(f"column {nested[0]!r} of {name} must hold one number in each row")
-        dtype = (
-            np.float32
-            if all(column.dtype == np.float32 for column in columns)
-            else np.result_type(float, *{c.dtype for c in columns})
+def _epsilon(array: CoercedArray) -> Array:
+    if array.epsilon is not None:
+        return array.epsilon
+    return np.broadcast_to(epsilon_of(array.values.dtype), array.values.shape[-1:])
+
+
+def _joined(parts: list[CoercedArray]) -> CoercedArray:
+    """Stack parts of one shape. The result's `epsilon` has an entry for each part."""
+    values = np.array([part.values for part in parts], common_dtype({part.values.dtype for part in parts}))
+    mask = None
+    if any(part.mask is not None for part in parts):
+        mask = np.array([np.zeros(values.shape[1:], bool) if p.mask is None else p.mask for p in parts])
+    stored = [epsilon_of(p.values.dtype) if p.epsilon is None else p.epsilon.max(initial=0) for p in parts]
+    return CoercedArray(values, mask, epsilon=_unless_told(stored, values))
+
+
+def _unless_told(epsilon: list[float], values: Array) -> Array | None:
+    return None if set(epsilon) <= {epsilon_of(values.dtype)} else np.array(epsilon)
+
+
+def _from_frame(native: Any, frame: frames.Frame, name: str, select: Sequence[Any] | None) -> CoercedArray:
+    order = None if select is None else find_labels(frame.names, select, name, "columns")
+    names = frame.names if order is None else tuple(frame.names[j] for j in order)
+    index = pandas_index(native)
+    axes = ({} if index is None else {LABELS: index}, {LABELS: names})
+    if not len(names):
+        return CoercedArray(np.empty((len(native), 0)), None, axes)
+    if frame.dtypes and order is None:
+        # Uniform columns may be a view of the frame's own memory.
+        dtypes = set(frame.dtypes)
+        values = readable(
+            native.to_numpy(common_dtype(dtypes)) if len(dtypes) > 1 else native.to_numpy(), name
         )
-        values = np.array(columns, dtype=dtype).reshape(len(names), len(frame)).T
-    return Held(values, None, names, pandas_index(native))
-
-
-def common_index(**indexes: Any) -> Any:
-    """Return the pandas index that the arguments share, if any has one."""
-    found = [(name, index) for name, index in indexes.items() if index is not None]
-    for name, index in found[1:]:
-        if not index.equals(found[0][1]):
-            raise ValueError(
-                f"the pandas index of {name} differs from that of {found[0][0]}; align them with reindex, "
-                "or pass .to_numpy() to match rows by position"
-            )
-    return found[0][1] if found else None
-
-
-def filled(held: Held, name: str) -> Array:
-    """Return real values, with NaN for masked entries."""
-    if held.values.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, but is complex")
-    return held.values if held.mask is None else np.where(held.mask, np.nan, held.values)
+        return CoercedArray(values, None, axes, _unless_told(list(map(epsilon_of, frame.dtypes)), values))
+    columns = []
+    for label, j in zip(names, order or range(len(names)), strict=True):
+        columns.append(hold(frame.column(j), f"column {label!r} of {name}"))
+        if columns[-1].values.ndim != 1:
+            raise TypeError(f"column {label!r} of {name} must hold one number in each row")
+    stack = _joined(columns)
+    return CoercedArray(stack.values.T, None if stack.mask is None else stack.mask.T, axes, stack.epsilon)

@@ -2,30 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._errors import reading
 from .._native import Array
-from .arrays import common_index, pandas_index
+from . import frames
+from .arrays import LISTS, materialized
+from .axes import axes_of, meet
 from .problem import Problem
 
 
-def number_labels(labels: Any, name: str, problem: Problem) -> tuple[Array, Array]:
-    """Return each row's number, counting labels by first appearance and -1 for a null, and the labels."""
-    common_index(X=problem.labels, **{name: pandas_index(labels)})
-    numbered = labels.factorize() if hasattr(labels, "factorize") else None  # pandas knows its own dtypes
-    values, nulls = (numbered[0], None) if numbered else _as_array(labels)
+class Numbering(NamedTuple):
+    codes: Array  # each row's label, counted by first appearance; -1 if it is null or masked
+    labels: Array
+    mask: Array | None
+
+
+def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
+    labels = frames.unwrapped(labels)
+    frames.refuse_lazy(labels, name)
+    with reading(name):
+        # pandas knows its own dtypes.
+        is_pandas = frames.is_pandas_column(labels) and not _holds_arrays(labels)
+        numbered = labels.factorize() if is_pandas else None
+        values, mask = (numbered[0], None) if numbered else _as_array(labels, name)
     if values.shape != problem.y.shape[-1:]:
         raise ValueError(
             f"{name} has shape {values.shape}; expected one label for each of the {problem.y.shape[-1]} rows"
         )
+    meet(problem.known_axes, axes_of(labels), ["rows"], name)
     if numbered:
-        return values.astype(np.int64), np.asarray(numbered[1])
-    if nulls is not None and nulls.any():
+        codes, distinct = values.astype(np.int64), np.asarray(numbered[1])
+    elif mask is not None:
         codes = np.full(len(values), -1)
-        codes[~nulls], distinct = _number(values[~nulls], name)
+        codes[~mask], distinct = _number(values[~mask], name)
     else:
         codes, distinct = _number(values, name)
     null = (
@@ -35,25 +48,40 @@ def number_labels(labels: Any, name: str, problem: Problem) -> tuple[Array, Arra
     )
     if null.any():
         codes, distinct = np.append(np.where(null, -1, np.cumsum(~null) - 1), -1)[codes], distinct[~null]
-    return codes, distinct
+    return Numbering(codes, distinct, mask)
 
 
-def _as_array(labels: Any) -> tuple[Array, Array | None]:
-    if isinstance(labels, np.ndarray):
-        return np.asarray(labels), np.ma.getmaskarray(labels) if hasattr(labels, "mask") else None
-    if isinstance(labels, list | tuple):
-        # NumPy would turn mixed labels into text, and tuples into rows.
-        uniform = set(map(type, labels)) in ({int}, {float}, {str}, {bool})
-        return np.array(labels) if uniform else np.fromiter(labels, object, len(labels)), None
-    values = np.asarray(labels)
-    if (
-        values.dtype.kind == "f"
-        and hasattr(labels, "to_list")
-        and "int" in str(getattr(labels, "dtype", "")).lower()
-    ):
-        # Nulls forced integers into floats, which cannot tell large ones apart.
-        return np.fromiter(labels.to_list(), object, len(labels)), None
-    return values, None
+def _as_array(labels: Any, name: str) -> tuple[Array, Array | None]:
+    if (series := frames.as_series(labels)) is not None:
+        return frames.series_labels(series), None
+    if isinstance(labels, LISTS):
+        # NumPy would turn mixed labels into text, tuples into rows, and huge integers into floats.
+        types = set(map(type, labels))
+        if types in ({int}, {float}, {str}, {bool}):
+            values = np.array(labels)
+            if types != {int} or values.dtype.kind != "f":
+                return values, None
+        labels = np.fromiter(labels, object, len(labels))
+    values, mask = materialized(labels, name)
+    if not _holds_arrays(values):
+        return values, mask
+    # Iterating over an array subclass gives 0-d arrays, with its mask or its units.
+    values, mask = values.copy(), np.zeros(len(values), bool) if mask is None else mask.copy()
+    for i, label in enumerate(values):
+        if _is_array(type(label)):
+            item, hidden = materialized(label, name)
+            values[i], mask[i] = item[()], mask[i] or hidden is not None
+    return values, mask
+
+
+def _holds_arrays(labels: Any) -> bool:
+    if labels.dtype != object or labels.ndim != 1:
+        return False
+    return any(map(_is_array, set(map(type, np.asarray(labels)))))
+
+
+def _is_array(kind: type) -> bool:
+    return hasattr(kind, "__array__") and not issubclass(kind, np.generic)
 
 
 def _number(values: Array, name: str) -> tuple[Array, Array]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._errors import first_index, subscript
 from .._native import Array
-from .arrays import compact
 from .problem import Problem
+from .views import compact
 
 SIGMA_LIMIT = 2.0**510  # beyond this and its reciprocal, 1 / sigma**2 is no normal float64
 

@@ -1,4 +1,4 @@
-"""The shape rules, and a problem in the layout that the extension takes."""
+"""`prepare`: from X, y and weights to a problem in the layout that the extension takes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._native import Array, Method
-from .arrays import Held, common_index, compact, hold, is_plain, is_single, own_copy
+from .arrays import hold
+from .axes import DIMENSION, LABELS, KnownAxes, Role, labels_in, meet, roles_of
+from .coerced import CoercedArray
+from .dtypes import is_plain, is_single
+from .shapes import as_matrix, check_shapes
+from .views import compact, own_copy
+
+__all__ = ["Problem", "as_matrix", "as_rcond", "drops_missing", "meet_weights", "prepare"]
 
 
 class Problem(NamedTuple):
@@ -20,6 +27,17 @@ class Problem(NamedTuple):
     has_responses: bool = False
     names: tuple[Any, ...] | None = None
     labels: Any = None  # the rows' pandas index
+    axes: KnownAxes | None = None
+
+    @property
+    def known_axes(self) -> KnownAxes:
+        """What a further argument's labels must agree with."""
+        return self.axes or ({} if self.labels is None else {("rows", LABELS): ("X", self.labels)})
+
+    @property
+    def response_names(self) -> tuple[Any, ...] | None:
+        labels = labels_in(self.known_axes, "responses")
+        return None if labels is None else tuple(labels)
 
     @property
     def columns(self) -> int:
@@ -96,33 +114,8 @@ def as_rcond(rcond: Any) -> float | None:
     return value
 
 
-def as_ridge(ridge: Any, columns: int, *, intercept: bool = False, name: str = "ridge") -> Array | None:
-    """Return a penalty for each of `columns` and for the intercept, or None if all are zero."""
-    if type(ridge) is float and 0 < ridge < np.inf:
-        return np.array([0.0] * intercept + [ridge] * columns)
-    values = hold(ridge, name).values
-    if values.dtype.kind == "c" or values.shape not in ((), (columns,)):
-        raise ValueError(
-            f"{name} must be one real number, or one for each of the {columns} columns; "
-            f"got shape {values.shape}"
-        )
-    listed = [float(values)] * columns if values.ndim == 0 else values.tolist()
-    for j, value in enumerate(listed):
-        if not 0 <= value < np.inf:
-            raise ValueError(
-                f"{name}{f'[{j}]' if values.ndim else ''} is {value}; it must be finite and non-negative"
-            )
-    return np.array([0.0] * intercept + listed) if any(listed) else None
-
-
-def as_matrix(values: Array, name: str) -> Array:
-    if values.ndim == 0:
-        raise ValueError(f"{name} is a scalar; expected shape (n,), (n, p) or (..., n, p)")
-    return values[:, None] if values.ndim == 1 else values
-
-
 def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem:
-    """Coerce the arguments and check their shapes. `method.sigma` says which of the last two counts."""
+    """Coerce the arguments, and check their shapes and labels. `method.sigma` picks one of the last two."""
     name = "sigma" if method.sigma else "weights"
     if method.sigma:
         if weights is not None:
@@ -141,28 +134,35 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem
     if weights.dtype.kind == "c":
         raise TypeError(f"{name} must be real, but is complex")
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
-        _check_shapes(X.shape, y.shape, weights.shape, name)
-    labels = None
-    if not (design.labels is response.labels is scales.labels is None):
-        labels = common_index(X=design.labels, y=response.labels, **{name: scales.labels})
+        check_shapes(X.shape, y.shape, weights.shape, name)
+    if method.sigma and scales.unit and response.unit and scales.unit != response.unit:
+        raise ValueError(f"sigma has the unit {scales.unit} but y has {response.unit}; convert one of them")
+    if design.epsilon is not None:
+        epsilon = design.epsilon if design.values.ndim > 1 else design.epsilon.max(keepdims=True, initial=0)
+        method = method._replace(epsilon=epsilon)
 
     ndim = X.ndim
     has_responses = y.ndim == ndim
+    axes: KnownAxes = {}
+    if design.axes or response.axes or scales.axes:
+        axes = meet(axes, design.axes, roles_of(design.values.ndim, "rows", "columns"), "X")
+        axes = meet(axes, response.axes, row_roles(y.ndim, has_responses), "y")
+        scales, axes = meet_weights(axes, scales, name, per_response=weights.ndim == ndim)
 
     def rows_last(array: Array) -> Array:
         if not has_responses or array.ndim == 0:
             return array
         return array.swapaxes(-1, -2) if array.ndim == ndim else array[..., None, :]
 
-    weights = None if scales is _NO_WEIGHTS else rows_last(weights)
     problem = Problem(
         X[..., None, :, :] if has_responses else X,
         rows_last(y),
-        weights,
+        None if scales is _NO_WEIGHTS else rows_last(scales.values),
         method,
         has_responses,
         design.names,
-        labels,
+        labels_in(axes, "rows"),
+        axes or None,
     )
     x_mask: Any = None if design.mask is None else as_matrix(design.mask, "X").any(axis=-1)
     for mask in (x_mask, response.mask, scales.mask):
@@ -171,37 +171,24 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem
     return problem
 
 
-_NO_WEIGHTS = Held(np.ones(()))
+def row_roles(ndim: int, per_response: bool) -> tuple[Role, ...]:
+    return roles_of(ndim, "rows", "responses") if per_response else roles_of(ndim, "rows")
 
 
-def _check_shapes(X: tuple[int, ...], y: tuple[int, ...], weights: tuple[int, ...], name: str) -> None:
-    n, leading = X[-2], [X[:-2]]
-    for label, shape in (("y", y), (name, weights)):
-        if label == name and not shape:
-            continue
-        found = f"{label} has shape {shape} and X has shape {X}"
-        if not shape:
-            raise ValueError(f"y is a scalar; expected one value for each of the {n} rows of X")
-        if len(shape) > len(X):
-            raise ValueError(
-                f"{found}: only X opens a batch axis, so pass X[None] for each axis that they do not share"
-            )
-        if label == name and len(shape) == len(X) and (len(y) < len(X) or shape[-2:] != y[-2:]):
-            raise ValueError(
-                f"{found}, y {y}: expected one value for each row, or the shape of a y with several "
-                f"responses. Use {name}.ravel() for a column, np.diag({name}) for a diagonal matrix, "
-                f"or X[None] for a batch of {name}"
-            )
-        row_axis = len(shape) - 1 - (len(shape) == len(X))
-        if shape[row_axis] != n:
-            remedy = "; for a batch with rows on the last axis, pass X[None]" if shape[-1] == n else ""
-            raise ValueError(f"{found}: X has {n} rows but {label} has {shape[row_axis]}{remedy}")
-        leading.append(shape[:row_axis])
-    try:
-        if any(leading):
-            np.broadcast_shapes(*leading)
-    except ValueError:
-        shapes = f"X {X}, y {y}" + (f" and {name} {weights}" if weights else "")
-        raise ValueError(
-            f"the leading (batch) axes of {shapes} do not broadcast; each must match or be 1"
-        ) from None
+def meet_weights(
+    known: KnownAxes, weights: CoercedArray, name: str, *, per_response: bool
+) -> tuple[CoercedArray, KnownAxes]:
+    """Return the weights in the order of the responses, and the known axes with theirs."""
+    axes, responses = weights.axes, labels_in(known, "responses")
+    if axes and per_response and responses is not None:
+        last = dict(axes[-1])
+        labels = last.pop(LABELS, ())
+        # A frame's columns w1 and w2 are variables of their own, which say nothing about y1 and y2.
+        if DIMENSION in last or type(labels) is list or not set(labels).isdisjoint(responses):
+            weights = weights.matched(responses, name, "responses")
+            last = {key: value for key, value in weights.axes[-1].items() if key != LABELS}
+        axes = (*axes[:-1], last)
+    return weights, meet(known, axes, row_roles(weights.values.ndim, per_response), name)
+
+
+_NO_WEIGHTS = CoercedArray(np.ones(()))

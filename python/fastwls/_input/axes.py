@@ -1,0 +1,155 @@
+"""Labelled axes, and the rules for two of them that meet."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+LABELS, DIMENSION = "index", "dimension name"
+
+# What a container knows of one axis: its LABELS, its DIMENSION in a 1-tuple, and any further coordinates.
+# Labels are a pandas index or a tuple; or a list of those, if the items of a list each have their own.
+Axis = dict[str, Any]
+# "rows", "columns", "responses", or a batch axis counted from the last, which is -1.
+Role = str | int
+# For each role and each key of an Axis, the argument that gave it first, and its value.
+KnownAxes = dict[tuple[Role, str], tuple[str, Any]]
+
+
+def _is_pandas(value: Any) -> bool:
+    return hasattr(value.__class__, "iloc") and hasattr(value.__class__, "axes")  # astropy has iloc too
+
+
+def pandas_index(value: Any) -> Any:
+    return value.index if _is_pandas(value) else None
+
+
+def axes_of(value: Any) -> tuple[Axis, ...]:
+    """Return the axes of a pandas or xarray object, and () for anything else."""
+    if _is_pandas(value):
+        return tuple({LABELS: index} for index in value.axes)
+    if not hasattr(value.__class__, "dims"):
+        return ()
+    axes: dict[Any, Axis] = {dim: {DIMENSION: (dim,)} for dim in value.dims}
+    for key, coordinate in getattr(value, "coords", {}).items():
+        if coordinate.ndim == 1:
+            (dim,) = coordinate.dims
+            axes[dim][LABELS if key == dim else f"coordinate {key!r}"] = coordinate.to_index()
+    return tuple(axes[dim] for dim in value.dims)
+
+
+def roles_of(ndim: int, *last: str) -> tuple[Role, ...]:
+    """Return the roles of an array's axes: `last`, or as many of them as fit, after any batch axes."""
+    return (*range(len(last) - ndim, 0), *last[:ndim])
+
+
+def same_labels(first: Any, second: Any) -> bool:
+    if first is second or first is None or second is None:
+        return True
+    if type(first) is list and type(second) is list and len(first) == len(second):
+        return all(map(same_labels, first, second))
+    if type(first) is list:
+        return all(same_labels(item, second) for item in first)
+    if type(second) is list:
+        return same_labels(second, first)
+    if type(first) is tuple or type(second) is tuple:
+        return len(first) == len(second) and all(map(_same_label, first, second))
+    return bool(first.equals(second))
+
+
+def _same_label(a: Any, b: Any) -> bool:
+    # A set compares hashes first, so pandas.NA is never asked for a truth value. NaN labels are alike.
+    return a in {b} or (isinstance(a, float) and isinstance(b, float) and a != a and b != b)
+
+
+def meet(known: KnownAxes, axes: Sequence[Axis], roles: Sequence[Role], name: str) -> KnownAxes:
+    """Check an argument's axes against those known in the same roles, and return both together."""
+    known = dict(known)
+    for role, axis in zip(roles, axes, strict=False):
+        along = f"the {role}" if isinstance(role, str) else "a batch axis"
+        for key, value in axis.items():
+            if type(value) is list and role in ("columns", "responses"):
+                raise ValueError(f"the items of {name} differ in the labels of {along}")
+            if isinstance(role, int) and key != DIMENSION and len(value) == 1:  # it broadcasts
+                continue
+            owner, expected = known.setdefault((role, key), (name, value))
+            if same_labels(value, expected):
+                continue
+            if key == DIMENSION:
+                raise ValueError(
+                    f"{name} has the dimension {value[0]!r} where {owner} has {expected[0]!r}, along "
+                    f"{along}; transpose or rename it, or pass .to_numpy() to match by position"
+                )
+            raise ValueError(
+                f"the {key} of {name} differs from that of {owner} along {along}; align them with "
+                "reindex, or pass .to_numpy() to match by position"
+            )
+    return known
+
+
+def common_index(**indexes: Any) -> Any:
+    """Return the row labels that the arguments share, if any has them."""
+    known: KnownAxes = {}
+    for name, index in indexes.items():
+        if index is not None:
+            known = meet(known, [{LABELS: index}], ["rows"], name)
+    return labels_in(known, "rows")
+
+
+def labels_in(known: KnownAxes, role: Role) -> Any:
+    return known.get((role, LABELS), ("", None))[1]
+
+
+def stacked_axis(axes: Sequence[Axis], name: str) -> Axis:
+    """Return the axis of a stack whose items have these, such as a list of series."""
+    stacked: Axis = {}
+    for key in dict.fromkeys(key for axis in axes for key in axis):
+        values: list[Any] = [axis.get(key) for axis in axes]
+        first = next(value for value in values if value is not None)
+        others = [value for value in values if not same_labels(value, first)]
+        if others and (key == DIMENSION or type(first) is list or any(map(set(first).issuperset, others))):
+            raise ValueError(
+                f"the items of {name} differ in their {key} or its order; align them, "
+                "or pass .to_numpy() of each to match by position"
+            )
+        stacked[key] = values if others else first
+    return stacked
+
+
+def find_labels(labels: Any, wanted: Sequence[Any], name: str, noun: str) -> list[int] | None:
+    """Return the position of each wanted label among `labels`, or None if they are the same already."""
+    if type(labels) is list:
+        raise ValueError(f"the items of {name} differ in the labels of the {noun}")
+    if same_labels(labels, tuple(wanted)):
+        return None
+    counts = Counter(labels)
+    if absent := [label for label in wanted if label not in counts]:
+        raise ValueError(f"{name} lacks the {noun} {absent[:10]}; it has the labels {list(labels)[:10]}")
+    if repeated := [label for label, count in Counter(wanted).items() if count > 1 or counts[label] > 1]:
+        raise ValueError(f"{name} cannot be matched to the {noun} by name, since {repeated[0]!r} is repeated")
+    position = {label: j for j, label in enumerate(labels)}
+    return [position[label] for label in wanted]
+
+
+def match_labels(labels: Any, wanted: Any, name: str, noun: str) -> list[int] | None:
+    """Return the order that turns `labels` into `wanted`, or None to go by position.
+
+    pandas' default labels 0, 1, ... name nothing, unless the other side uses the same numbers.
+    """
+    if labels is None or wanted is None or type(wanted) is list:
+        return None
+    if type(labels) is not list and (found := set(labels)) != set(wanted):
+        if _is_default(labels) or (_is_default(wanted) and found.isdisjoint(wanted)):
+            return None
+        if found > set(wanted):
+            extra = [label for label in labels if label not in wanted]
+            raise ValueError(f"{name} has the labels {extra[:10]}, which are not among the {noun}")
+    order = find_labels(labels, wanted, name, noun)
+    if order is not None and len(order) != len(labels):
+        raise ValueError(f"{name} repeats a label, and cannot be matched to the {noun}")
+    return order
+
+
+def _is_default(labels: Any) -> bool:
+    return all(isinstance(label, int) and label == j for j, label in enumerate(labels))

@@ -1,0 +1,81 @@
+"""`CoercedArray`: an argument's numbers, and all else that its container knew."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import first_index, subscript
+from .._native import Array
+from .axes import DIMENSION, LABELS, Axis, match_labels
+
+
+class _Fields(NamedTuple):
+    values: Array
+    mask: Array | None = None  # in the values' shape; None if nothing is masked
+    axes: tuple[Axis, ...] = ()  # one for each dimension, or none
+    epsilon: Array | None = None  # as stored, along the last axis; None if the values' dtype tells
+    name: Any = None  # of a series
+    unit: str | None = None  # noted on a table's column or a file's variable
+
+
+class CoercedArray(_Fields):
+    def _replace(self, **changes: Any) -> CoercedArray:
+        """Also take `labels`, which then stand for all that is known of the first axis."""
+        if "labels" in changes:
+            labels = changes.pop("labels")
+            changes["axes"] = self.axes and ({} if labels is None else {LABELS: labels}, *self.axes[1:])
+        return super()._replace(**changes)
+
+    @property
+    def labels(self) -> Any:
+        """The labels down a vector or a matrix."""
+        return self.labels_along(-min(self.values.ndim, 2))
+
+    @property
+    def names(self) -> tuple[Any, ...] | None:
+        """The names of the columns, of which a series is one."""
+        if self.values.ndim == 1:
+            return None if self.name is None else (self.name,)
+        labels = self.labels_along(-1)
+        return None if labels is None else tuple(labels)
+
+    def labels_along(self, axis: int) -> Any:
+        return self.axes[axis].get(LABELS) if self.axes else None
+
+    def by_position(self) -> CoercedArray:
+        return self._replace(axes=()) if self.axes else self
+
+    def take(self, order: list[int] | None) -> CoercedArray:
+        """Return these entries of the last axis; None takes them all."""
+        if order is None:
+            return self
+        last = {
+            key: value if key == DIMENSION else tuple(value[j] for j in order)
+            for key, value in (self.axes[-1] if self.axes else {}).items()
+        }
+        return self._replace(
+            values=self.values[..., order],
+            mask=None if self.mask is None else self.mask[..., order],
+            axes=self.axes and (*self.axes[:-1], last),
+            epsilon=None if self.epsilon is None else self.epsilon[order],
+        )
+
+    def matched(self, wanted: Any, name: str, noun: str) -> CoercedArray:
+        """Return this with its last axis in the order of the `wanted` labels, if both sides have labels."""
+        return self.take(match_labels(self.labels_along(-1), wanted, name, noun))
+
+
+def filled(array: CoercedArray, name: str) -> Array:
+    """Return real values, with NaN for masked entries."""
+    if array.values.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, but is complex")
+    return array.values if array.mask is None else np.where(array.mask, np.nan, array.values)
+
+
+def unmasked(array: CoercedArray, name: str) -> Array:
+    """Return the real values of an argument in which nothing may be absent."""
+    if array.mask is not None:
+        raise ValueError(f"{subscript(name, first_index(array.mask))} is masked; give it a value")
+    return filled(array, name)

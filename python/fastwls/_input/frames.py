@@ -1,0 +1,145 @@
+"""What each library's frames, series and proxies hold. Nothing here imports those libraries."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import require
+from .._native import Array
+from .dtypes import not_numbers
+from .units import has_units
+
+
+class Frame(NamedTuple):
+    """A table of named columns. Names may repeat, and need not be text."""
+
+    names: Any
+    column: Callable[[int], Any]
+    # The columns' dtypes, if all are NumPy's own numbers and `to_numpy` reads them in one call.
+    dtypes: list[np.dtype[Any]] | None = None
+
+
+def _library(value: Any) -> str:
+    return str(value.__class__.__module__).partition(".")[0]
+
+
+def _narwhals() -> Any:
+    return require("narwhals.stable.v2", "frames")
+
+
+def unwrapped(value: Any) -> Any:
+    """Return what a proxy, such as formulaic's ModelMatrix, or a narwhals object stands for."""
+    while type(value) is not value.__class__ and hasattr(value, "__wrapped__"):
+        value = value.__wrapped__
+    return value.to_native() if _library(value) == "narwhals" and hasattr(value, "to_native") else value
+
+
+def formula_terms(value: Any) -> tuple[str, ...] | None:
+    """Return the column names that patsy or formulaic attached to an array."""
+    design = getattr(value, "design_info", None) or getattr(value, "model_spec", None)
+    return None if design is None else tuple(design.column_names)
+
+
+def refuse_lazy(value: Any, name: str) -> None:
+    kind = value.__class__
+    if hasattr(kind, "collect") or hasattr(kind, "map_partitions"):
+        raise TypeError(f"{name} is a lazy frame; collect or compute it first, or use fastwls.dask.fit")
+
+
+def as_frame(value: Any) -> Frame | None:
+    kind = value.__class__
+    if isinstance(value, np.ndarray):
+        fields = value.dtype.names
+        return Frame(fields, lambda j: value[fields[j]]) if fields and value.ndim == 1 else None
+    if hasattr(kind, "itercols"):  # an astropy table
+        return Frame(tuple(value.colnames), value.columns.__getitem__)
+    if not hasattr(kind, "columns"):
+        return None
+    # narwhals refuses repeated names, which pandas and Arrow allow.
+    if hasattr(kind, "iloc"):
+        dtypes = value.dtypes.tolist()
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in set(dtypes))
+        return Frame(value.columns, lambda j: value.iloc[:, j], dtypes if plain else None)
+    if _library(value) == "pyarrow":
+        return Frame(tuple(value.schema.names), value.column)
+    narwhals = _narwhals()
+    frame = narwhals.from_native(value, eager_only=True)
+    names, found = tuple(frame.columns), set(frame.schema.dtypes())
+    uniform = "d" if found == {narwhals.Float64()} else "f" if found == {narwhals.Float32()} else None
+    return Frame(
+        names,
+        lambda j: frame.get_column(names[j]).to_native(),
+        [np.dtype(uniform)] * len(names) if uniform else None,
+    )
+
+
+def is_pandas_column(value: Any) -> bool:
+    """Whether this is a pandas series, index or extension array."""
+    return hasattr(value.__class__, "factorize")
+
+
+def as_series(value: Any) -> Any:
+    """Return a polars series or an Arrow array as a narwhals series, and None for anything else."""
+    if _library(value) == "pyarrow" and hasattr(value, "null_count"):
+        value = value if hasattr(value, "chunks") else sys.modules["pyarrow"].chunked_array([value])
+    elif not hasattr(value.__class__, "to_frame") or is_pandas_column(value):
+        return None
+    return _narwhals().from_native(value, series_only=True)
+
+
+def pandas_numbers(column: Any, name: str) -> Array:
+    """Return a pandas column's values, with NaN for nulls and in the precision that stored them."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return np.asarray(column.to_numpy())
+    if hasattr(dtype, "pyarrow_dtype"):
+        return series_numbers(as_series(getattr(column, "array", column).__arrow_array__()), name)
+    if dtype.name == "category":
+        raise _categories(name)
+    if hasattr(dtype, "units"):  # pint-pandas
+        raise has_units(name, dtype.units)
+    if dtype.kind in "mM" or dtype.name.startswith("period"):
+        raise not_numbers(name, "times")
+    if dtype.kind not in "biuf":
+        return np.asarray(column)
+    return np.asarray(column.to_numpy(dtype.type if dtype.kind == "f" else float, na_value=np.nan))
+
+
+def series_numbers(series: Any, name: str) -> Array:
+    """Return a narwhals series' values, with NaN for nulls and in the precision that stored them."""
+    narwhals, dtype = _narwhals(), series.dtype
+    while dtype == narwhals.Array:
+        dtype = dtype.inner
+    if dtype in (narwhals.Categorical, narwhals.Enum):
+        raise _categories(name)
+    if dtype.is_temporal():
+        raise not_numbers(name, "times")
+    if dtype.is_nested():
+        raise not_numbers(name, "lists or records")
+    if series.dtype in (narwhals.Int128, narwhals.UInt128):
+        series = series.cast(narwhals.Float64)
+    values: Array = series.to_numpy()
+    # polars puts small integers with nulls into float32, which is not how they were stored.
+    return values.astype(float, copy=False) if values.dtype.kind == "f" and not dtype.is_float() else values
+
+
+def series_labels(series: Any) -> Array:
+    """Return a narwhals series' values as labels, with None, NaN or NaT for nulls."""
+    narwhals, dtype = _narwhals(), series.dtype
+    # NumPy would get integers as floats, which cannot tell large ones apart, and a null category as another.
+    if dtype in (narwhals.Int128, narwhals.UInt128, narwhals.Categorical) or (
+        dtype.is_integer() and series.null_count()
+    ):
+        return np.fromiter(series.to_list(), object, len(series))
+    return np.asarray(series.to_numpy())
+
+
+def _categories(name: str) -> TypeError:
+    return TypeError(
+        f"{name} must hold numbers, but is categorical; encode it as dummy columns, "
+        "or cast it to a numeric type if its values are amounts"
+    )
