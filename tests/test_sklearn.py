@@ -55,3 +55,57 @@ def test_refused_data_changes_nothing():
         with pytest.raises(ValueError, match=r"weights?\[4\]"):
             method(design, y, changed(w, 4, -1))
     assert_allclose(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("alpha", [[0.1, 100, 0.1], [0, 2, 5], [3]])
+@pytest.mark.parametrize("rows", [2, 30])
+def test_alpha_is_per_target_as_in_ridge(alpha, rows):
+    X, y, w = ordinary(40, 3)
+    Y, alpha = np.column_stack([y, y**2, np.sin(y)]), np.array(alpha)
+    reference = Ridge(alpha).fit(X, Y, w)
+    whole = WeightedLinearRegression(alpha=alpha).fit(X, Y, w)
+    parts = WeightedLinearRegression(alpha=alpha).fit(X[:rows], Y[:rows], w[:rows])
+    for model in (whole, parts.partial_fit(X[rows:], Y[rows:], w[rows:])):
+        assert_allclose(model.coef_, reference.coef_)
+        assert_allclose(model.intercept_, reference.intercept_)
+        assert_allclose(model.score(X, Y, w), reference.score(X, Y, w))
+    with pytest.raises(ValueError, match=r"alpha.*each of the 1 targets"):
+        WeightedLinearRegression(alpha=[1, 2, 3]).fit(X, y)
+
+
+@pytest.mark.parametrize("alpha", [0, 1.0])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("rows", [3, 30])
+def test_rank_is_that_of_the_centred_features(alpha, fit_intercept, rows):
+    X, y, _ = ordinary(rows, 3)
+    X = np.column_stack([X, X[:, 2], np.full(rows, 2.0)])
+    expected = np.linalg.matrix_rank(X - fit_intercept * X.mean(axis=0), tol=1e-9)
+    model = WeightedLinearRegression(fit_intercept=fit_intercept, alpha=alpha)
+    assert model.fit(X, y).rank_ == expected
+    assert model.partial_fit(X, y).rank_ == expected
+
+
+def test_float32_predictions_are_rounded_once():
+    X, y, _ = ordinary(50, 3)
+    X, y = (X + 1000).astype("f"), y.astype("f")
+    model = WeightedLinearRegression().fit(X, y)
+    exact = X.astype(float) @ model.coef_.astype(float) + float(model.intercept_)
+    np.testing.assert_array_equal(model.predict(X), exact.astype("f"), strict=True)
+
+
+def test_targets_are_matched_by_name_across_chunks():
+    X, y, _ = ordinary(30, 3)
+    Y = pd.DataFrame({"u": y, "v": y**2})
+    model = WeightedLinearRegression().fit(X[:9], Y[:9]).partial_fit(X[9:], Y[9:][["v", "u"]])
+    assert_allclose(model.coef_, LinearRegression().fit(X, Y).coef_)
+    with pytest.raises(ValueError, match=r"y lacks the targets \['v'\]"):
+        model.partial_fit(X, Y.set_axis(["u", "t"], axis=1))
+
+
+@pytest.mark.parametrize("names", [["a", "a", "b"], ["a", 1, 2.5]])
+def test_any_column_names(names):
+    X, y, _ = ordinary(30, 3)
+    frame = pd.DataFrame(X, columns=names)
+    assert_allclose(
+        WeightedLinearRegression().fit(frame, y).predict(frame), LinearRegression().fit(X, y).predict(X)
+    )

@@ -1,0 +1,237 @@
+"""Labels, masks, units and stored precision are honoured, or refused by name."""
+
+import pickle
+
+import astropy.table
+import fastwls
+import formulaic
+import numpy as np
+import pandas as pd
+import patsy
+import pint
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray
+from astropy import units
+from fastwls._complex import embed
+from fastwls._input.problem import prepare
+from fastwls._native import Method
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import LINE_W, LINE_X, LINE_Y, changed, ordinary
+
+X, y, w = LINE_X, LINE_Y, LINE_W
+x = X[:, 1]
+FRAME = pd.DataFrame({"a": x, "b": np.cos(x)})
+HALF, SINGLE, DOUBLE = (float(np.finfo(dtype).eps) for dtype in "efd")
+
+
+def test_masks_inside_a_list():
+    masked = np.ma.masked_equal(changed(y, 3, 999), 999)
+    expected = [np.polyfit(np.delete(x, 3), np.delete(y, 3), 1)[::-1], np.polyfit(x, y, 1)[::-1]]
+    assert_allclose(fastwls.solve(X[None], [masked, y]), expected)
+    assert_allclose(fastwls.solve(X[None, None], ([masked, y.tolist()],))[0], expected)
+
+
+def test_a_mask_does_not_switch_on_dropping():
+    with pytest.raises(ValueError, match=r"by\[2\] is null"):
+        fastwls.fit_groups(X, y, by=np.ma.array(changed(0 * x, 2, np.nan), mask=x == 0))
+    with pytest.raises(ValueError, match="variance_on is not finite in row 2"):
+        fastwls.fit_feasible(X, y, variance_on=np.ma.array(changed(x, 2, np.nan), mask=x == 0))
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_the_drop_ins_do_not_let_one_response_mask_away_the_others(kept):
+    Y = np.ma.array(np.c_[y, y], mask=np.c_[x >= kept, x < 0])
+    for drop_in in (lambda: fastwls.lstsq(X, Y), lambda: fastwls.polyfit(x, Y, 1)):
+        with pytest.raises(ValueError, match=r"masked.*fastwls.solve"):
+            drop_in()
+
+
+def test_the_drop_ins_go_by_position():
+    series = pd.Series(y)
+    assert_allclose(fastwls.polyfit(series[:-1], series[1:], 1), np.polyfit(y[:-1], y[1:], 1))
+
+
+def test_the_drop_ins_leave_quantities_to_numpy():
+    coef = fastwls.lstsq(X * units.m, y * units.s)[0]
+    assert_allclose(coef.to_value(units.s / units.m), fastwls.solve(X, y))
+    with pytest.raises(TypeError, match=r"a has units \(m\)"):
+        fastwls.lstsq(X * units.m, y, weights=w)
+    with pytest.raises(TypeError, match=r"a has units \(m\)"):
+        fastwls.lstsq(X * units.m, np.ma.array(y, mask=x == 3))
+
+
+def test_units():
+    with pytest.raises(TypeError, match=r"sigma has units \(mJy\)"):
+        fastwls.fit(X, y, sigma=300 * units.mJy)
+    with pytest.raises(TypeError, match="scale has units"):
+        fastwls.fit(X, y, scale=2 * units.Jy**2)
+    assert_array_equal(fastwls.solve(X, y * units.one), fastwls.solve(X, y))
+    masked = np.ma.array(y, mask=x == 3)
+    assert_array_equal(fastwls.solve(X, pint.Quantity(masked, "")), fastwls.solve(X, masked))
+    for noted in (astropy.table.Column, lambda values, unit: xarray.DataArray(values, attrs={"units": unit})):
+        flux = noted(y, unit="Jy")
+        assert_array_equal(fastwls.solve(X, flux, sigma=noted(w, unit="Jy")), fastwls.solve(X, y, sigma=w))
+        with pytest.raises(ValueError, match="sigma has the unit mJy but y has Jy"):
+            fastwls.solve(X, flux, sigma=noted(w, unit="mJy"))
+
+
+@pytest.mark.parametrize("rows", [8, 20_000])
+def test_frames_behave_alike_at_any_size(rows):
+    A, b, _ = ordinary(rows, 2)
+    for names in (["a", "a"], [1, "1"], [("a", 1), ("a", 2)], [None, 2.5]):
+        for frame in (pd.DataFrame(A, columns=names), pd.DataFrame(A, columns=names, dtype="Float64")):
+            assert_allclose(fastwls.fit(frame, b).predict(frame), A @ fastwls.solve(A, b))
+    assert_allclose(fastwls.solve(pa.table(list(A.T), names=["a", "a"]), b), fastwls.solve(A, b))
+    with pytest.raises(TypeError, match=r"column 'site' of X.*categorical"):
+        fastwls.fit(pd.DataFrame({"a": A[:, 0], "site": pd.Categorical(np.arange(rows) % 3 * 10)}), b)
+
+
+def test_arrow_tables_of_mixed_types():
+    table = pa.table({"one": [True] * 8, "x": pa.array(changed(x.astype(object), 3, None), pa.int8())})
+    assert_allclose(fastwls.solve(table, y, w, missing="drop"), fastwls.solve(X, y, changed(w, 3, 0)))
+
+
+@pytest.mark.parametrize("labels", [["u", "v"], [2**60, 2**60 + 1]])
+def test_null_labels(labels):
+    values = [None, None, *labels * 3]
+    encoded = pa.array(values).dictionary_encode()
+    for by in (pa.array(values), encoded, pa.chunked_array([encoded]), pl.Series(values)):
+        fit = fastwls.fit_groups(np.ones(8), y, by=by, missing="drop")
+        assert (list(fit.groups), list(fit.nobs)) == (labels, [3, 3])
+
+
+def test_nan_is_a_null_label_in_an_arrow_column_too():
+    by = pd.arrays.ArrowExtensionArray(pa.array(changed(np.ones(8), 2, np.nan)))
+    assert list(fastwls.fit_groups(X, y, by=by, missing="drop").nobs) == [7]
+
+
+def test_a_tables_row_is_not_taken_for_its_table():
+    with pytest.raises(TypeError, match=r"X cannot be read.*Row"):
+        fastwls.fit(FRAME, y).predict(astropy.table.Table.from_pandas(FRAME)[2])
+
+
+def test_formula_matrices_keep_their_names():
+    for design in (
+        formulaic.model_matrix("a", FRAME),
+        formulaic.model_matrix("a", FRAME, output="numpy"),
+        patsy.dmatrix("a", FRAME),
+    ):
+        assert fastwls.fit(design, y).names == ("Intercept", "a")
+    with pytest.raises(ValueError, match="index of y"):
+        fastwls.solve(formulaic.model_matrix("a", FRAME), pd.Series(y)[::-1])
+
+
+def test_labelled_restrictions():
+    fit = fastwls.fit(FRAME, y, w, intercept=True)
+    for L in (pd.Series({"b": 1, "a": 0, "intercept": 0}), pd.Series([0, 0, 1]), pd.DataFrame([[0, 0, 1]])):
+        assert_allclose(fit.wald_test(L).pvalue, fit.pvalues[2])
+    numbered = fastwls.fit(FRAME.set_axis([7, 3], axis=1), y, w, intercept=True)
+    assert_allclose(numbered.wald_test(pd.Series({3: 1, "intercept": 0, 7: 0})).pvalue, fit.pvalues[2])
+    with pytest.raises(ValueError, match=r"L lacks the coefficients \['intercept'\]"):
+        fit.wald_test(pd.Series({"b": 1, "a": 0, "const": 0}))
+
+
+def test_a_ridge_with_other_labels_is_refused():
+    with pytest.raises(ValueError, match=r"ridge lacks the columns \['b'\]"):
+        fastwls.solve(FRAME, y, ridge=pd.Series({"a": 1, "B": 2}))
+    with pytest.raises(ValueError, match="'a' is repeated"):
+        fastwls.solve(FRAME[["a", "b", "a"]], y, ridge=pd.Series([1, 2, 3], ["a", "a", "b"]))
+
+
+@pytest.mark.parametrize("columns", [["a"], ["b", "a"]])
+def test_a_series_may_be_one_row_to_predict(columns):
+    fit = fastwls.fit(FRAME[columns], y, intercept=True)
+    for row in (FRAME.assign(city="Oslo").iloc[2], xarray.DataArray(FRAME)[2]):
+        assert_allclose(fit.predict(row), fit.fitted[2:3])
+
+
+def test_a_series_may_be_the_one_column_to_predict():
+    fit = fastwls.fit(FRAME["a"], y)
+    assert_allclose(fit.predict(FRAME["a"]), fit.fitted)
+    assert_allclose(fastwls.fit(pd.DataFrame(x), y).predict(pd.Series(x)), fit.fitted)
+    with pytest.raises(ValueError, match=r"lacks the columns \['a'\]"):
+        fit.predict(FRAME["b"])
+
+
+def test_weights_for_each_response():
+    Y, W = pd.DataFrame({"u": y, "v": y**2}), pd.DataFrame({"u": w, "v": 1 / w})
+    fit = pickle.loads(pickle.dumps(fastwls.fit(X, Y, W.add_prefix("weight of "))))
+    assert_array_equal(fit.coef, fastwls.fit(X, Y.to_numpy(), W.to_numpy()).coef)
+    assert_array_equal(
+        fit.predict_interval(X, "observation", weights=W[["v", "u"]]),
+        fit.predict_interval(X, "observation", weights=W.to_numpy()),
+    )
+    with pytest.raises(ValueError, match=r"weights lacks the responses \['u'\]"):
+        fastwls.solve(X, Y, W.set_axis(["v", "t"], axis=1))
+
+
+def test_batches_held_in_frames():
+    Y, W = pd.DataFrame([y, y**2], ["u", "v"]), pd.DataFrame([w, 1 / w], ["u", "v"])
+    assert_array_equal(fastwls.solve(X[None], Y, pd.Series(w)), fastwls.solve(X[None], Y.to_numpy(), w))
+    for weights, axis in ((W[::-1], "a batch axis"), (W.iloc[:, ::-1], "the rows")):
+        with pytest.raises(ValueError, match=f"index of weights differs from that of y along {axis}"):
+            fastwls.solve(X[None], Y, weights)
+
+
+def test_lists_of_labelled_members():
+    designs, responses = [FRAME[:4], FRAME[4:]], [pd.Series(y)[:4], pd.Series(y)[4:]]
+    expected = fastwls.solve(FRAME.to_numpy().reshape(2, 4, 2), y.reshape(2, 4))
+    assert_array_equal(fastwls.solve(designs, responses), expected)
+    with pytest.raises(ValueError, match="index of y"):
+        fastwls.solve(designs, responses[::-1])
+    with pytest.raises(ValueError, match="items of X"):
+        fastwls.solve([FRAME, FRAME[["b", "a"]]], y)
+
+
+def test_coordinates_that_are_no_index():
+    design = xarray.DataArray(X, {"depth": ("sample", x)}, ("sample", "term"))
+    with pytest.raises(ValueError, match="coordinate 'depth' of y"):
+        fastwls.solve(design, design[::-1, 1])
+
+
+@pytest.mark.parametrize(
+    ("design", "expected"),
+    [
+        (X.astype("f"), None),
+        (list(X.astype("f")), None),
+        (FRAME.astype("Float32"), None),
+        (FRAME.astype({"a": int}), None),
+        (pl.DataFrame({"a": pl.Series([None, *range(7)], dtype=pl.Int8), "b": x}), None),
+        (X.astype("e"), [HALF, HALF]),
+        (x.astype("e"), [HALF]),
+        (FRAME.astype("e"), [HALF, HALF]),
+        (FRAME.astype({"b": "f"}), [DOUBLE, SINGLE]),
+        (FRAME.astype({"a": "Int8", "b": "Float32"}), [DOUBLE, SINGLE]),
+        (pl.DataFrame({"a": x.astype("f"), "b": x}), [SINGLE, DOUBLE]),
+        (pa.table({"a": x.astype("e"), "b": x.astype("f")}), [HALF, SINGLE]),
+        ([X[0], *X[1:].astype("f")], [SINGLE, SINGLE]),
+        ([[1.0, value] for value in x.astype("f")], [DOUBLE, SINGLE]),
+        (X.astype("F"), [SINGLE] * 4),
+        (FRAME.astype({"a": "F"}), [SINGLE, SINGLE, DOUBLE, DOUBLE]),
+    ],
+)
+def test_stored_precision_is_kept(design, expected):
+    problem = prepare(design, y, None, None, Method())
+    epsilon = (embed(problem) if problem.is_complex else problem).method.epsilon
+    assert (None if epsilon is None else epsilon.tolist()) == expected
+
+
+def test_another_librarys_error_names_the_argument():
+    with pytest.raises(TypeError, match="y cannot be read as an array"):
+        fastwls.solve(X, xarray.Dataset({"y": ("time", y)}))
+    with pytest.raises(TypeError, match="by cannot be read as an array"):
+        fastwls.fit_groups(X, y, by=pd.Series([{}] * 8))
+
+
+def test_a_fit_in_which_no_member_has_enough_rows_says_so():
+    holed = changed(y, [2, 5], np.nan)
+    with pytest.warns(fastwls.RankWarning, match="min_rows=3: the fullest has 2"):
+        assert np.isnan(fastwls.fit_rolling(X, holed, window=3, missing="drop").coef).all()
+    with pytest.warns(fastwls.RankWarning, match="min_rows=3.*for some response"):
+        fastwls.fit_rolling(X, np.c_[y, holed], window=3, missing="drop")
+    with pytest.warns(fastwls.RankWarning, match="min_rows=9: the fullest has 8"):
+        fastwls.fit_rolling(X, y, window=9)
+    with pytest.warns(fastwls.RankWarning, match="min_rows=2: the fullest has 1"):
+        fastwls.fit_groups(X, y, by=x)
