@@ -116,8 +116,9 @@ def test_lstsq_keeps_light_rows_of_a_wide_matrix():
 
 def test_lstsq_cuts_a_column_that_may_be_round_off():
     with pytest.warns(fastwls.RankWarning, match="round-off"):
-        ours = fastwls.lstsq(LINE_X * [1, 1e-17], LINE_Y)
-    assert_same(ours, np.linalg.lstsq(LINE_X * [1, 1e-17], LINE_Y, rcond=None))
+        ours = fastwls.lstsq(LINE_X * [1, 1e-17], LINE_W)
+    assert_same(ours, np.linalg.lstsq(LINE_X * [1, 1e-17], LINE_W, rcond=None))
+    assert_allclose(fastwls.lstsq(LINE_X * [1, 1e-17], LINE_Y)[0], [1.15, 1.9714286e17])
 
 
 def test_lstsq_errors_and_nan():

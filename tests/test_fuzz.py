@@ -151,16 +151,17 @@ NUMBER = st.integers(-2, 5)
 @fuzz
 @given(
     problems() | st.tuples(ANY_ARRAY, ANY_ARRAY, ANY_ARRAY),
-    st.tuples(*[st.booleans()] * 4, st.none() | SPECIAL, NUMBER, st.booleans()),
+    st.tuples(*[st.booleans()] * 4, st.none() | SPECIAL, NUMBER, st.booleans(), *[st.none() | ANY_ARRAY] * 2),
     NUMBER,
     NUMBER,
     ANY_ARRAY,
 )
 def test_the_extension_is_safe_when_called_directly(problem, method, detail, number, other):
     def folded():
-        columns, responses, values = _core.fold(problem[0], np.atleast_2d(problem[1]), problem[2], method[2])
-        values[number] = method[4] or values[number]
-        return columns, responses, values
+        stream = _core.Stream.fold(problem[0], np.atleast_2d(problem[1]), problem[2], method[2])
+        fields = stream.factor.fields()
+        fields["r"].flat[number % fields["r"].size] = method[4] or 1
+        return _core.Stream(_core.Factor(**fields), other if method[0] else stream.origin, None)
 
     calls = [
         lambda: _core.fit_plain(*problem, method[1]),
@@ -174,10 +175,9 @@ def test_the_extension_is_safe_when_called_directly(problem, method, detail, num
         lambda: _core.sum_by_label(np.ones((1, 2, 3)), other, np.array([[0, 1, detail]]), number),
         lambda: _core.number_labels(other),
         lambda: _core.whiten(problem[0], other),
-        lambda: _core.merge(folded(), (number, detail, other)),
-        lambda: _core.select(folded(), [number], [detail]),
-        lambda: _core.solve_folded(folded(), method[1], detail, None, None),
-        lambda: _core.solve_folded(folded(), method[1], detail, None, lambda request: other),
+        lambda: folded().merged(folded().with_response(number)),
+        lambda: folded().without_weights().solve(*method[:3], detail, None, other, 1e-7, None),
+        lambda: folded().solve(*method[:3], detail, other, None, 1e-7, lambda request: other),
     ]
     outcomes = []
     for call in calls:

@@ -177,7 +177,6 @@ def test_rolling(response, intercept):
         (3000, 700, 2),
         (1500, 1400, 40),
         (300, 200, 70),
-        (5, 9, 2),
     ],
 )
 def test_every_window(n, window, p):
@@ -190,6 +189,13 @@ def test_every_window(n, window, p):
             fastwls.solve(*(array[last + 1 - window : last + 1] for array in (X, y, w))),
             atol=1e-10,
         )
+
+
+def test_a_window_longer_than_the_series():
+    with pytest.warns(fastwls.RankWarning, match="min_rows=9"):
+        coef = fastwls.fit_rolling(*ordinary(5, 2), window=9).coef
+    assert coef.shape == (5, 2)
+    assert np.isnan(coef).all()
 
 
 def test_rolling_forgets_an_outlier_and_keeps_twelve_digits():

@@ -29,17 +29,19 @@ py::object whiten(const Doubles& covariance, const Doubles& columns) {
   py::object whitened = new_array(std::span(columns.shape(), 2), values);
   std::copy_n(columns.data(), columns.size(), values);
   Vector lower(covariance.data(), covariance.size());
+  double* pivots;
+  py::object diagonal = new_vector(n, pivots);
   bool definite;
   {
     const WithoutGil unlocked;
     definite = lapack::cholesky({lower.data(), n, n, n});
+    for (Index j = 0; definite && j < n; ++j) {
+      pivots[j] = lower[j * n + j];
+      for (Index i = j; i < n; ++i) lower[j * n + i] /= pivots[j];
+    }
     if (definite) lapack::solve_lower({lower.data(), n, n, n}, false, {values, n, columns.shape(0), n});
   }
-  if (!definite) return py::none();
-  double* pivots;
-  py::object diagonal = new_vector(n, pivots);
-  for (Index i = 0; i < n; ++i) pivots[i] = lower[i * n + i];
-  return py::make_tuple(whitened, diagonal);
+  return definite ? py::object(py::make_tuple(whitened, diagonal)) : py::none();
 }
 
 py::object sum_labelled(const Doubles& values, const Doubles& factors,

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "bindings/outputs.hpp"
+#include "kernel/certify.hpp"
 #include "lapack/library.hpp"
 #include "support/errors.hpp"
 
@@ -19,10 +20,12 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bindings::initialize_arrays();
 
   py::register_local_exception<InvalidValue>(module, "InvalidValue", PyExc_ValueError);
+  bindings::bind_factors(module);
   bindings::bind_inference(module);
   bindings::bind_shortcuts(module);
   bindings::bind_solving(module);
   bindings::bind_streaming(module);
+  module.def("rank_tolerance", rank_tolerance_for);
   module.def("config", [] {
     return py::make_tuple(py::bytes(lapack::library().file), lapack::library().integer_bits, kernel->name,
                           lapack::thread_count());

@@ -19,13 +19,16 @@ class Outputs {
     if (detail < norms) return;
     results.norm = make<double>(3, batch, {});
     results.exponent = make<Index>(4, batch, {});
+    results.roundoff = make<double>(5, batch, {});
     if (detail < covariance) return;
-    results.inverse = make<double>(5, batch, {columns, columns});
-    results.spread = make<double>(6, batch, {columns});
+    results.inverse = make<double>(6, batch, {columns, columns});
+    results.spread = make<double>(7, batch, {columns});
     if (detail < influence) return;
-    results.residual = make<double>(7, batch, {rows});
-    results.slack = make<double>(8, batch, {rows});
-    if (detail >= basis) results.basis = make<double>(9, batch, {columns, rows});
+    results.residual = make<double>(8, batch, {rows});
+    results.slack = make<double>(9, batch, {rows});
+    if (detail < basis) return;
+    results.basis = make<double>(10, batch, {columns, rows});
+    results.score_error = make<double>(11, batch, {});
   }
   Outputs(const Outputs&) = delete;
 
@@ -34,6 +37,8 @@ class Outputs {
     if (is_scalar_) {
       arrays_[1] = py::int_(*results.rank), arrays_[2] = py::int_(*results.count);
       if (results.norm) arrays_[3] = py::float_(*results.norm), arrays_[4] = py::int_(*results.exponent);
+      if (results.norm) arrays_[5] = py::float_(*results.roundoff);
+      if (results.basis) arrays_[11] = py::float_(*results.score_error);
     }
     py::tuple all(fields);
     for (std::size_t i = 0; i < fields; ++i) all[i] = arrays_[i] ? std::move(arrays_[i]) : py::none();
@@ -43,7 +48,7 @@ class Outputs {
   Results results{};
 
  private:
-  static constexpr std::size_t fields = 10;
+  static constexpr std::size_t fields = 12;
 
   template <class T>
   T* make(int field, std::span<const py::ssize_t> batch, std::initializer_list<Index> tail) {
@@ -59,7 +64,7 @@ class Outputs {
   union {
     Index integer;
     double real;
-  } scalars_[5];
+  } scalars_[fields];
   py::object arrays_[fields];
 };
 
@@ -75,6 +80,18 @@ inline const double* ridge_of(py::handle ridge, Index columns, std::optional<Dou
   return values;
 }
 
+// Gives `precision` an epsilon for each of X's columns, unless `epsilon` is None.
+inline void read_epsilon(py::handle epsilon, Index columns, std::optional<Doubles>& keep,
+                         Precision& precision) {
+  if (epsilon.is_none() || columns == 0) return;
+  const double* values = precision.columns = keep.emplace(py::reinterpret_borrow<py::object>(epsilon)).data();
+  if (keep->size() != columns ||
+      !std::all_of(values, values + columns, [](double value) { return value > 0 && value < 0.5; }))
+    throw py::value_error("epsilon must hold one small, positive value for each column");
+  precision.design = *std::max_element(values, values + columns);
+}
+
+void bind_factors(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_shortcuts(py::module_& module);
 void bind_solving(py::module_& module);

@@ -104,12 +104,11 @@ py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::opti
   const auto& [rows, is_single] = *problem;
   const Index p = rows.columns, k = rows.responses, side = std::min(rows.count, p);
   Indices integers(area(3, k), uninitialized);
-  Vector norms(k, uninitialized), coef(area(k, p), uninitialized), singular(side);
+  Vector norms(area(2, k), uninitialized), coef(area(k, p), uninitialized), singular(side);
   Results results{};
-  results.coef = coef.data(), results.norm = norms.data();
+  results.coef = coef.data(), results.norm = norms.data(), results.roundoff = results.norm + k;
   results.rank = integers.data(), results.count = results.rank + k, results.exponent = results.count + k;
-  bool cut = false;
-  const Cutoff cutoff{.rcond = rcond, .singular = singular.data(), .cut_small_column = &cut};
+  const Cutoff cutoff{.rcond = rcond, .singular = singular.data(), .evidence = {.responses = k}};
   if (!try_solve(rows, {.cutoff = &cutoff}, results) || results.count[0] == 0) return py::none();
 
   const Index rank = results.rank[0];
@@ -120,7 +119,8 @@ py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::opti
   return py::make_tuple(filled({shape, static_cast<std::size_t>(argument(b).ndim)}, is_single,
                                [&](Index i) { return coef[i % k * p + i / k]; }),
                         filled({&sums, 1}, is_single, squares), rank,
-                        filled({&values, 1}, is_single, [&](Index i) { return singular[i]; }), cut);
+                        filled({&values, 1}, is_single, [&](Index i) { return singular[i]; }),
+                        cutoff.evidence.cut_tiny_column);
 }
 
 py::object fit_plain(py::handle x, py::handle y, py::handle weights, bool intercept) {

@@ -13,6 +13,7 @@ struct Method {
   std::optional<double> rcond;
   Index min_rows;
   bool stored_intercept;
+  py::object epsilon = py::none(), unwhitened = py::none();
 };
 
 // One call's arguments, checked.
@@ -27,6 +28,13 @@ struct Call {
     rows = *found;
     rows.sigma = method.sigma;
     rows.drop_missing = method.drop_missing;
+    read_epsilon(method.epsilon, x.size(1), epsilon, rows.precision);
+    Argument given = argument(method.unwhitened);
+    if (!method.unwhitened.is_none()) {
+      if (!std::equal(x.shape, x.shape + x.ndim, given.shape, given.shape + given.ndim))
+        throw py::value_error("the unwhitened design must have X's shape");
+      rows.unwhitened = {given.data, given.stride(2), given.stride(1), given.element};
+    }
     options = {.cutoff = method.rcond ? &cutoff : nullptr,
                .lapack = method.lapack,
                .stored_intercept = method.stored_intercept,
@@ -40,14 +48,14 @@ struct Call {
         if (length != 1) size = length;
       }
       axes.push_back({size, x.stride(back + 2), y.stride(back + 1), weights.stride(back + 1),
-                      x.size(back + 2) == 1 && weights.size(back + 1) == 1});
+                      given.stride(back + 2), x.size(back + 2) == 1 && weights.size(back + 1) == 1});
       batch.push_back(size);
     }
   }
   Call(const Call&) = delete;
 
   void require_one_problem(int detail) const {
-    if (!axes.empty() || detail >= influence)
+    if (!axes.empty() || detail >= influence || rows.unwhitened.data)
       throw py::value_error("expected one problem, and no per-row detail");
   }
 
@@ -64,6 +72,7 @@ struct Call {
   }
 
   Argument x, y, weights;
+  std::optional<Doubles> epsilon;
   Cutoff cutoff;
   Rows rows;
   Options options;
@@ -78,7 +87,9 @@ Method method_of(const py::tuple& fields) {
           fields[3].cast<bool>(),
           fields[4].cast<std::optional<double>>(),
           fields[5].cast<Index>(),
-          fields[6].cast<bool>()};
+          fields[6].cast<bool>(),
+          fields[7],
+          fields[8]};
 }
 
 py::tuple solve_stack(py::handle x, py::handle y, py::handle weights, const py::tuple& method, int detail,
@@ -93,16 +104,15 @@ py::tuple solve_stack(py::handle x, py::handle y, py::handle weights, const py::
 py::tuple solve_like_numpy(py::handle x, py::handle y, py::handle weights, std::optional<double> rcond,
                            bool unit_columns, bool embedded, int detail) {
   Call call(x, y, weights, {false, false, false, false, rcond, 1, false});
-  bool cut = false;
+
   call.cutoff.unit_columns = unit_columns;
-  call.cutoff.embedded = embedded;
-  call.cutoff.cut_small_column = &cut;
+  call.cutoff.evidence = {.responses = std::max<Index>(1, call.y.size(2)), .embedded = embedded};
   call.options.cutoff = &call.cutoff;
   const Index side = std::min(call.rows.count, call.rows.columns);
   py::object singular = new_vector(side, call.cutoff.singular);
   std::fill_n(call.cutoff.singular, side, 0.0);
   const py::tuple results = call.solve_all(detail);
-  return py::make_tuple(results, singular, cut);
+  return py::make_tuple(results, singular, call.cutoff.evidence.cut_tiny_column);
 }
 
 py::tuple solve_by_group(py::handle x, py::handle y, py::handle weights, const py::tuple& method, int detail,

@@ -1,26 +1,17 @@
-// Problems whose rows come in parts. A factor crosses into Python as (columns, responses, values).
+// Problems whose rows come in parts.
 #include <pybind11/stl.h>
 
 #include "bindings/outputs.hpp"
-#include "solver/ladder.hpp"
+#include "solver/stream.hpp"
 
 namespace fastwls::bindings {
 namespace {
-
-using Packed = std::tuple<Index, Index, Doubles>;
 
 Summary summary_of(const Doubles& values) { return {values.data(), values.size()}; }
 
 template <class Values>
 Doubles array_of(const Values& values) {
   return Doubles(values.size(), values.data());
-}
-
-Factor unpack(const Packed& packed) {
-  return {std::get<0>(packed), std::get<1>(packed), summary_of(std::get<2>(packed))};
-}
-Packed pack(const Factor& factor) {
-  return {factor.columns(), factor.responses(), array_of(factor.summary())};
 }
 
 // x is (n, p) and y is (k, n).
@@ -36,52 +27,46 @@ Rows part_of(py::handle x_object, py::handle y_object, py::handle weights_object
   return *rows;
 }
 
-Packed fold(py::handle x, py::handle y, py::handle weights, bool drop_missing) {
+Stream fold(py::handle x, py::handle y, py::handle weights, bool drop_missing) {
   const Rows rows = part_of(x, y, weights, true, drop_missing);
-  return pack([&] {
-    const WithoutGil unlocked(rows);
-    return fold_rows(rows, {.log_weights = true});
-  }());
+  const WithoutGil unlocked(rows);
+  return Stream(rows);
 }
 
-Packed merge(const Packed& first, const Packed& second) {
-  Factor both = unpack(first);
-  const Factor other = unpack(second);
-  if (both.columns() != other.columns() || both.responses() != other.responses())
-    throw py::value_error("the factors differ in shape");
-  {
-    const WithoutGil unlocked(rows_of(both.row(0), both.columns(), both.columns(), 0));
-    both.merge(other);
-  }
-  return pack(both);
+Stream restore_stream(Factor factor, const std::optional<Doubles>& origin, std::optional<Factor> unweighted) {
+  return {std::move(factor), origin ? Vector(origin->data(), origin->size()) : Vector(),
+          std::move(unweighted)};
 }
 
-Packed select(const Packed& packed, const std::vector<Index>& columns, const std::vector<Index>& responses) {
-  const Factor factor = unpack(packed);
-  const auto below = [](const std::vector<Index>& all, Index end) {
-    return std::ranges::all_of(all, [=](Index j) { return j >= 0 && j < end; });
-  };
-  if (!below(columns, factor.columns()) || !below(responses, factor.width()))
-    throw py::value_error("no such column");
-  return pack(factor.select(columns, responses));
+std::optional<Doubles> origin_of(const Stream& stream) {
+  return stream.origin().size() > 0 ? std::optional(array_of(stream.origin())) : std::nullopt;
 }
 
-py::tuple solve_packed(const Packed& packed, bool intercept, int detail, py::handle ridge,
-                       py::handle run_pass) {
-  const Factor factor = unpack(packed);
+Stream merged(Stream both, const Stream& other) {
+  const Factor& factor = both.factor();
+  const WithoutGil unlocked(rows_of(factor.row(0), factor.columns(), factor.columns(), 0));
+  both.merge(other);
+  return both;
+}
+
+py::tuple solve_stream(const Stream& stream, bool intercept, bool with_x, bool of_ones, int detail,
+                       py::handle ridge, py::handle epsilon, double response_epsilon, py::handle run_pass) {
   if (detail >= influence) throw py::value_error("a factor has no rows");
-  std::optional<Doubles> keep;
-  const double* penalties = ridge_of(ridge, factor.columns(), keep);
+  const Index stored = stream.factor().columns() - 1, columns = intercept + (with_x ? stored : 0);
+  std::optional<Doubles> kept_ridge, kept_epsilon;
+  const double* penalties = ridge_of(ridge, columns, kept_ridge);
+  Precision precision{.response = response_epsilon};
+  read_epsilon(epsilon, stored, kept_epsilon, precision);
   const Source::Remote remote = [&](const Request& request) {
     py::gil_scoped_acquire gil;
     return summary_of(run_pass(Request(request)).cast<Doubles>());
   };
-  const py::ssize_t responses = factor.responses();
-  Outputs outputs(std::span(&responses, 1), 0, factor.columns(), detail);
+  const py::ssize_t responses = stream.factor().responses();
+  Outputs outputs(std::span(&responses, 1), 0, columns, detail);
   double uncertainty;
   {
     const WithoutGil unlocked;
-    uncertainty = solve_folded(factor, intercept && factor.columns() > 0, penalties,
+    uncertainty = stream.solve({intercept, with_x, of_ones}, penalties, precision,
                                run_pass.is_none() ? nullptr : &remote, outputs.results);
   }
   return py::make_tuple(outputs.finish(), uncertainty);
@@ -128,10 +113,24 @@ void bind_streaming(py::module_& module) {
       .def(py::pickle(&save, [](const py::tuple& state) {
         return restore(state.cast<std::tuple<int, Index, Index, Doubles, Doubles>>());
       }));
-  module.def("fold", fold);
-  module.def("merge", merge);
-  module.def("select", select);
-  module.def("solve_folded", solve_packed);
+  py::class_<Stream>(module, "Stream")
+      .def(py::init(&restore_stream))
+      .def_static("fold", fold)
+      .def_property_readonly("responses", [](const Stream& stream) { return stream.factor().responses(); })
+      .def_property_readonly(
+          "log_weight_sum",
+          [](const Stream& stream) { return stream.factor().tally()[tally::log_weight_sum]; })
+      .def("merged", merged)
+      .def("with_response", &Stream::with_response)
+      .def("without_weights", &Stream::without_weights)
+      .def("solve", solve_stream)
+      .def_property_readonly("factor", &Stream::factor)
+      .def_property_readonly("origin", origin_of)
+      .def_property_readonly("unweighted", &Stream::unweighted)
+      .def("__reduce__", [](const Stream& stream) {
+        return py::make_tuple(py::type::of<Stream>(),
+                              py::make_tuple(stream.factor(), origin_of(stream), stream.unweighted()));
+      });
 }
 
 }  // namespace fastwls::bindings

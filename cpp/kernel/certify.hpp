@@ -22,6 +22,11 @@ inline constexpr double tiny_length = 0x1p-350;    // below this, squares lost t
 // Beyond this condition, R leaves a covariance fewer than about nine digits.
 inline constexpr double covariance_condition = 1e7;
 
+// A coarser type moves the tolerance up to two of its own last places.
+static constexpr double rank_tolerance_for(double epsilon) {
+  return 2 * epsilon > rank_tolerance ? 2 * epsilon : rank_tolerance;
+}
+
 namespace {
 
 [[maybe_unused]] inline double root(double x) { return __builtin_sqrt(x); }
@@ -80,8 +85,9 @@ Conditioning<Real> conditioning_of(Index p, const Real* r, Index stride, const R
 // A column's unweighted length is at most size * sqrt(count), and weights shrink its distance from the
 // others by no less than sqrt(weight_max). So R can prove full rank, though never deficiency.
 template <class Real>
-auto proves_full_rank(const Conditioning<Real>& conditioning, Real count, Real weight_max) {
-  return conditioning.amplification * root(count * weight_max) < 0.5 / rank_tolerance;
+auto proves_full_rank(const Conditioning<Real>& conditioning, Real count, Real weight_max,
+                      const Precision& precision) {
+  return conditioning.amplification * root(count * weight_max) < 0.5 / rank_tolerance_for(precision.design);
 }
 
 // coef := R^-1 coef
@@ -102,9 +108,16 @@ Value promised_scale(Index p, const Value* coef, const Real* size, Value y_lengt
   return scale;
 }
 
+// The residual that storing an exact y = X b would leave: a last place of y, and of each term of the sum.
+// `terms` is the length of the vector of length[j] * b[j].
+template <class Value>
+Value roundoff_of(Value y_length, Value terms, const Precision& precision) {
+  return precision.response * y_length + double_epsilon * terms;
+}
+
 template <class Value>
 struct Bounds {
-  Value y_length;
+  Value y_length, terms;
   Value coef_error;  // the largest error[j] * size[j]
   Value scale;
   Value norm_error;
@@ -117,9 +130,10 @@ Bounds<Value> bounds_of(Index p, const Value* coef, Value explained, Value squar
                         double noise) {
   Value terms2{};
   for (Index j = 0; j < p; ++j) terms2 += coef[j] * coef[j] * length2[j];
-  const Value y_length = root(explained + squares), disturbance = noise * (y_length + root(terms2));
+  const Value y_length = root(explained + squares), terms = root(terms2);
+  const Value disturbance = noise * (y_length + terms);
   const Value tilt = noise * conditioning.condition * root(squares);
-  return {y_length, conditioning.amplification * (disturbance + tilt),
+  return {y_length, terms, conditioning.amplification * (disturbance + tilt),
           promised_scale(p, coef, size, y_length, weight_sum), disturbance};
 }
 

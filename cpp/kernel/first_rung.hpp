@@ -22,7 +22,8 @@ FASTWLS_INLINE auto within(Real value, double limit) {
 template <class Flags, class Value, class Real>
 FASTWLS_INLINE void write_certified(const Results& results, Index p, const Index* member,
                                     const Flags& certified, const Value& count, const Value& norm,
-                                    const Value* coef, const Real* inverse, const Real* sensitivity2) {
+                                    const Value& roundoff, const Value* coef, const Real* inverse,
+                                    const Real* sensitivity2) {
   for (Index l = 0; l < Index{sizeof(Value) / sizeof(double)}; ++l) {
     if (!lane_of(certified, l) || member[l] < 0) continue;
     const Index m = member[l];
@@ -32,6 +33,7 @@ FASTWLS_INLINE void write_certified(const Results& results, Index p, const Index
     if (!results.norm) continue;
     results.norm[m] = lane_of(norm, l);
     results.exponent[m] = 0;
+    results.roundoff[m] = lane_of(roundoff, l);
     if (!results.inverse) continue;
     for (Index j = 0; j < p * p; ++j) results.inverse[m * p * p + j] = lane_of(inverse[j], l);
     for (Index j = 0; j < p; ++j) results.spread[m * p + j] = root(lane_of(sensitivity2[j], l));
@@ -57,6 +59,7 @@ FASTWLS_INLINE void uncentre(Index p, const Real* factor, const Real* anchor, Re
   conditioning.amplification = larger(before, root(sensitivity2[0]) * sizes[0]);
   bounds.coef_error = bounds.coef_error * (conditioning.amplification / before) +
                       static_cast<double>(p + 1) * unit_roundoff * terms * sizes[0];
+  bounds.terms += terms * r[0];
   // The part of y along column 0 is a lower bound on its length.
   bounds.scale = promised_scale(p, coef, sizes, larger(magnitude(mean), root(r[p * (p + 1)])),
                                 factor[tally::weight_sum]);
@@ -65,8 +68,9 @@ FASTWLS_INLINE void uncentre(Index p, const Real* factor, const Real* anchor, Re
 // `factor` is an unscaled tally, [R Q'y] and the residual sum of squares. `work` holds p * (p + 3). If
 // `anchor` is not null, R is that of the columns centred on it.
 template <class Real>
-FASTWLS_INLINE auto solve_factor(Index p, const Real* factor, const Results& results, const Index* member,
-                                 Real* work, const Real* anchor = nullptr) {
+FASTWLS_INLINE auto solve_factor(Index p, const Real* factor, const Precision& precision,
+                                 const Results& results, const Index* member, Real* work,
+                                 const Real* anchor = nullptr) {
   const Index q = p + 1;
   const Real *sizes = factor + tally::sizes, *r = sizes + q, squares = r[p * q], norm = root(squares);
   Real *coef = work, *length2 = coef + p, *sensitivity2 = length2 + p, *inverse = sensitivity2 + p;
@@ -82,7 +86,7 @@ FASTWLS_INLINE auto solve_factor(Index p, const Real* factor, const Results& res
   auto certified =
       within(factor[tally::weight_max], safe_weight) & (within(sizes[p], safe_size) | (sizes[p] == 0));
   for (Index j = 0; j < p; ++j) certified &= within(sizes[j], safe_size);
-  certified &= proves_full_rank(conditioning, factor[tally::count], factor[tally::weight_max]) &
+  certified &= proves_full_rank(conditioning, factor[tally::count], factor[tally::weight_max], precision) &
                is_first_order(conditioning, simd_noise) & escapes_underflow(bounds, sizes[p]) &
                certifies_coef(bounds);
   if (results.norm) certified &= certifies_norm(bounds, norm);
@@ -90,16 +94,19 @@ FASTWLS_INLINE auto solve_factor(Index p, const Real* factor, const Results& res
     // Uncentring R^-1 can lose as many digits again.
     certified &= conditioning.condition < (anchor ? root(covariance_condition) : covariance_condition);
   }
-  write_certified(results, p, member, certified, factor[tally::count], norm, coef, inverse, sensitivity2);
+  const Real y_length = anchor ? bounds.y_length + magnitude(anchor[p]) * r[0] : bounds.y_length;
+  write_certified(results, p, member, certified, factor[tally::count], norm,
+                  roundoff_of(y_length, bounds.terms, precision), coef, inverse, sensitivity2);
   return certified;
 }
 
 // With p known at compile time the loops vanish, and with them most of the time.
-[[gnu::flatten]] bool solve_tiny(Index p, const double* factor, const Results& results, Index member) {
+[[gnu::flatten]] bool solve_tiny(Index p, const double* factor, const Precision& precision,
+                                 const Results& results, Index member) {
   bool certified = false;
   with_width<tiny_columns>(p, [&]<int P>() {
     double work[P * (P + 3)];
-    certified = solve_factor(P, factor, results, &member, work);
+    certified = solve_factor(P, factor, precision, results, &member, work);
   });
   return certified;
 }

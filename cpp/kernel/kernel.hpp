@@ -71,6 +71,7 @@ struct Results {
   // The root of the weighted residual sum of squares is norm * 2^exponent.
   double* norm;
   Index* exponent;
+  double* roundoff;  // in the units of `norm`: a residual this short may be nothing but rounding
   // p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
   // generalised inverse; the others span the null space of X.
   double* inverse;
@@ -78,6 +79,9 @@ struct Results {
   double* residual;  // n each; NaN in absent rows, as is the next
   double* slack;     // n each: 1 - leverage
   double* basis;     // p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows
+  // In the units of `norm`: a bound on the error of any unit combination of the sums of basis * weighted
+  // residual. Zero where the rows differ so much in size that a bound on the whole says nothing.
+  double* score_error;
 };
 
 // Members of a batch with one response each, `offset` bytes away from the member that `rows` describes.
@@ -94,6 +98,7 @@ struct SharedDesign {
   const double* defect;     // P'X - R
   const double *r, *inverse, *length2, *sensitivity2, *size;
   double amplification, condition, weight_sum;
+  Precision precision;
 };
 
 struct Kernel {
@@ -103,8 +108,9 @@ struct Kernel {
   // Fills the tile with unscaled present rows from [cursor, end) and advances the cursor. Returns false
   // at an invalid weight.
   bool (*read)(const Rows& rows, Index& cursor, Index end, Tile& tile);
-  // Adds the tile to the tally, all but log_weight_sum, then multiplies each row by its weight's root.
-  void (*weigh)(const Tile& tile, double* tally);
+  // Adds the tile to the tally, all but log_weight_sum, then subtracts `origin` from each row, unless it is
+  // null, and multiplies the row by its weight's root.
+  void (*weigh)(const Tile& tile, double* tally, const double* origin);
   double (*sum_log_weights)(const Tile& tile);
   // Replaces the row-major trapezoid r (pivots x tile.columns) by that of [r; tile], and adds to the
   // responses' residual sums of squares, which follow it. max_lanes more doubles after those must be
@@ -112,7 +118,8 @@ struct Kernel {
   // max_lanes) doubles.
   void (*fold)(const Tile& tile, Index first, Index pivots, double* r, double* work, Upcoming upcoming);
   // For at most tiny_columns and one response: writes the member and returns true if R certifies it.
-  bool (*solve_tiny)(Index p, const double* factor, const Results& results, Index member);
+  bool (*solve_tiny)(Index p, const double* factor, const Precision& precision, const Results& results,
+                     Index member);
   // Writes y - X (high + low) to the tile's two working columns, as a double-double. `reach` is at least
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,

@@ -66,7 +66,7 @@ class LaneSolver {
 
   // A negative member is skipped.
   void solve(const Vec* factor, const Index* member) const {
-    solve_factor(p_, factor, results_, member, scratch_, is_centred_ ? anchor_ : nullptr);
+    solve_factor(p_, factor, rows_.precision, results_, member, scratch_, is_centred_ ? anchor_ : nullptr);
   }
 
  private:

@@ -149,7 +149,7 @@ FASTWLS_INLINE void lower_to(double& least, Vec x) { least = -largest(-smaller(x
 FASTWLS_INLINE void lower_to(Vec& least, Vec x) { least = smaller(x, least); }
 
 template <class Real>
-void weigh(const Tile& tile, Real* sums) {
+void weigh(const Tile& tile, Real* sums, const Real* origin = nullptr) {
   const Index count = tile.height / lanes, stride = tile.stride / lanes;
   const Vec* weights = vector_column(tile, tile.columns);
   Vec* roots = vector_column(tile, tile.columns + 1);
@@ -169,14 +169,16 @@ void weigh(const Tile& tile, Real* sums) {
 
   in_strips<4>(0, tile.columns, [&]<int Width>(Index first) {
     Vec* column = vector_column(tile, first);
-    Vec size[Width] = {};
+    Vec size[Width] = {}, shift[Width] = {};
+    FASTWLS_UNROLL
+    for (int c = 0; c < Width; ++c) shift[c] = origin ? broadcast(origin[first + c]) : Vec{};
     for (Index i = 0; i < count; ++i) {
       const Vec factor = roots[i];
       FASTWLS_UNROLL
       for (int c = 0; c < Width; ++c) {
         const Vec value = column[c * stride + i];
         size[c] = larger(magnitude(value), size[c]);
-        column[c * stride + i] = value * factor;
+        column[c * stride + i] = (value - shift[c]) * factor;
       }
     }
     FASTWLS_UNROLL

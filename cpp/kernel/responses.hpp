@@ -110,7 +110,8 @@ void solve_responses(const SharedDesign& design, const View& y, Index responses,
     for (Index l = 0; l < lanes; ++l)
       member[l] = i * lanes + l < responses ? first + (i * lanes + l) * step : -1;
     write_certified(results, p, member, certified, broadcast(static_cast<double>(design.present)),
-                    root(squares), coef, design.inverse, design.sensitivity2);
+                    root(squares), roundoff_of(bounds.y_length, bounds.terms, design.precision), coef,
+                    design.inverse, design.sensitivity2);
   }
 }
 

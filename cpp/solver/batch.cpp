@@ -21,7 +21,8 @@ bool is_small(const Rows& rows) {
 }
 
 bool suits_lanes(const Rows& rows, const Options& options, const Results& results) {
-  return rows.columns > 0 && !options.ridge && !options.needs_blas(rows.columns) && !results.residual;
+  return rows.columns > 0 && !options.ridge && !options.needs_blas(rows.columns) && !results.residual &&
+         !rows.unwhitened.data;
 }
 
 // Runs body(begin, end) over blocks of `count` members, each costing about `work`. Blocks are whole vectors.
@@ -57,7 +58,7 @@ class Odometer {
     }
   }
 
-  Index x = 0, y = 0, weights = 0, member = 0;
+  Index x = 0, y = 0, weights = 0, unwhitened = 0, member = 0;
 
  private:
   void move(Index a, Index count, Index step) {
@@ -65,6 +66,7 @@ class Odometer {
     x += count * axes_[a].x;
     y += count * axes_[a].y;
     weights += count * axes_[a].weights;
+    unwhitened += count * axes_[a].unwhitened;
     member += count * step;
   }
 
@@ -73,7 +75,8 @@ class Odometer {
   Indices digits_;
 };
 
-Rows moved(Rows rows, Index x, Index y, Index weights) {
+Rows moved(Rows rows, Index x, Index y, Index weights, Index unwhitened = 0) {
+  rows.unwhitened.data += unwhitened;
   rows.x.data += x;
   rows.y.data += y;
   rows.weights.data += weights;
@@ -133,7 +136,8 @@ void solve_batch(const Rows& rows, std::span<const Axis> axes, const Options& op
   in_blocks(problems, member_work(problem), options.needs_blas(rows.columns), 1, [&](Index begin, Index end) {
     Odometer at(axes, shared, begin);
     for (Index i = begin; i < end; ++i, at.advance())
-      solve_responses(moved(problem, at.x, at.y, at.weights), options, {results, at.member, step});
+      solve_responses(moved(problem, at.x, at.y, at.weights, at.unwhitened), options,
+                      {results, at.member, step});
   });
 }
 

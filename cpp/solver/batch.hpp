@@ -10,7 +10,7 @@ namespace fastwls {
 
 // One leading axis: its length and each argument's stride in bytes, zero where it is broadcast.
 struct Axis {
-  Index size, x, y, weights;
+  Index size, x, y, weights, unwhitened;
   bool only_y;  // by shape, not by stride, so that memory layout never picks the method
 };
 

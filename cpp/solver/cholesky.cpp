@@ -42,7 +42,7 @@ Factor gram_of_chunk(const Rows& rows, Index begin, Index end, Index slab) {
       if (!tiles[t]) tiles[t].emplace(width, gram_tile_rows);
       Index cursor = start + t * gram_tile_rows;
       if (tiles[t]->next(rows, cursor, std::min(stop, cursor + gram_tile_rows)))
-        kernel->weigh(*tiles[t], tallies[t].tally());
+        kernel->weigh(*tiles[t], tallies[t].tally(), nullptr);
     });
     parallel_for(ceil_div(rows.columns, panel_columns), work_of_gram(stop - start, rows), [&](Index panel) {
       const Index top = panel * panel_columns;
@@ -111,7 +111,7 @@ std::optional<Solution> solve_by_cholesky(Source& source) {
   const bool unequal = weight_ratio(factor.tally()) > 0x1p400;
   if (source.count() == 0 || needs_scaling(factor.tally(), factor.width()) || unequal || !take_root(factor))
     return {};
-  const Analysis analysis(factor);
+  const Analysis analysis(factor, source.precision());
   double spread = 0;
   for (Index j = 0; j < p; ++j) spread += std::sqrt(analysis.length2[j] * analysis.sensitivity2[j]);
   // Within a tile, over a chunk's tiles, up the tree of merges, and in Cholesky and the inverse.

@@ -38,10 +38,6 @@ struct Measured {
 
 Index count_of(const Factor& factor) { return static_cast<Index>(factor.count()); }
 
-Index count_above(const Vector& singular, double cutoff) {
-  return std::ranges::count_if(singular, [&](double value) { return value > cutoff * singular[0]; });
-}
-
 // Coefficients alone, in the measured units. This never forms the singular vectors.
 Solution truncate_quickly(const Factor& factor, Matrix columns, double cutoff, Vector& singular) {
   const Index p = factor.columns();
@@ -53,13 +49,24 @@ Solution truncate_quickly(const Factor& factor, Matrix columns, double cutoff, V
   return solution;
 }
 
-// With the inverse too. An intercept is never truncated: R less its first row and column is the factor of
-// the centred columns, and the cut falls there.
+// An intercept is never truncated: R less its first row and column is the factor of the centred columns, and
+// the cut falls there. What centring leaves of a constant column is rounding, and counts as zero.
+Matrix centred_columns(const Matrix& columns, bool intercept) {
+  const Index skip = intercept, tall = columns.columns() - skip;
+  Matrix block(columns.rows() - skip, tall);
+  for (Index j = 0; j < block.rows(); ++j) {
+    const double* column = columns[skip + j];
+    if (length_of(column + skip, tall) > rank_tolerance * std::abs(column[0]))
+      std::copy_n(column + skip, tall, block[j]);
+  }
+  return block;
+}
+
+// With the inverse too.
 Solution truncate_fully(const Factor& factor, const Matrix& columns, Index rank, bool intercept) {
   const Index p = factor.columns(), skip = intercept, wide = p - skip, tall = factor.height() - skip,
               kept = rank - skip;
-  Matrix block(wide, tall, uninitialized), left(tall, tall), right(wide, wide);
-  for (Index j = 0; j < wide; ++j) std::copy_n(columns[skip + j] + skip, tall, block[j]);
+  Matrix block = centred_columns(columns, intercept), left(tall, tall), right(wide, wide);
   Vector singular(tall);
   for (Index j = 0; j < wide; ++j) right[j][j] = 1;
   if (tall > 0)
@@ -71,16 +78,14 @@ Solution truncate_fully(const Factor& factor, const Matrix& columns, Index rank,
   for (Index j = 0; j < wide; ++j) {
     for (Index s = 0; s < wide; ++s) {
       // Null vectors get exact zeros for the coefficients that are estimable.
-      inverse[skip + j][skip + s] = s < kept                       ? right[j][s] / singular[s]
-                                    : std::abs(right[j][s]) > 1e-9 ? right[j][s]
-                                                                   : 0;
+      inverse[skip + j][skip + s] = s < kept ? right[j][s] / singular[s] : unless_cancelled(right[j][s], 1);
     }
   }
   for (Index s = 0; intercept && s < p; ++s) {
     double sum = s == 0, terms = 0;
     for (Index j = 1; j < p; ++j)
       sum -= columns[j][0] * inverse[j][s], terms += std::abs(columns[j][0] * inverse[j][s]);
-    inverse[0][s] = s < rank || std::abs(sum) > 1e-9 * terms ? sum / columns[0][0] : 0;
+    inverse[0][s] = (s < rank ? sum : unless_cancelled(sum, terms)) / columns[0][0];
   }
   Vector rotated(rank);
   for (Index c = 0; c < factor.responses(); ++c) {
@@ -111,35 +116,23 @@ void finish(const Factor& factor, const Measured& measured, Solution& solution) 
   }
 }
 
-// Whether the unweighted unit columns have full rank, so that units or weights alone caused a truncation.
-bool is_spared(const Source& source, const Factor& factor, const Measured& measured, const Vector& singular,
-               double cutoff, bool* cut_small_column) {
-  const Index full = std::min(count_of(factor), factor.columns());
-  const auto [shortest, longest] = std::ranges::minmax(measured.length);
-  const double spread = longest / shortest * std::sqrt(weight_ratio(factor.tally()));
-  if (singular[full - 1] * spread < cutoff * singular[0] && singular[full - 1] > 0) return false;
-
-  const Factor unweighted = weight_ratio(factor.tally()) == 1 ? factor : source.unweighted_factor(factor);
-  Vector length;
-  if (count_above(singular_values_of(unit_columns(unweighted, length)), cutoff) < full) return false;
-  const Measured plain(unweighted, false);
-  const double round_off = std::min(cutoff, 1e-12) * std::ranges::max(plain.length);
-  for (Index j = 0; j < factor.columns(); ++j) {
-    if (plain.length[j] >= round_off || factor.tally()[tally::sizes + j] == 0) continue;
-    if (cut_small_column) *cut_small_column = true;
-    return false;
-  }
-  return true;
+// The rank of the matrix that is cut, and one for the intercept. `floor` is a singular value that means
+// nothing.
+Index rank_with_intercept(const Matrix& columns, double cutoff, double floor) {
+  if (columns.rows() == 1) return 1;
+  const Vector singular = singular_values_of(centred_columns(columns, true));
+  return 1 + count_above(singular, singular[0] > 0 ? std::max(cutoff, floor / singular[0]) : 1);
 }
 
 }  // namespace
 
-std::optional<Solution> apply_cutoff(const Source& source, const Factor& factor, const Analysis* analysis,
-                                     const Cutoff& rule, bool with_inverse, bool is_singular) {
+Verdict apply_cutoff(const Source& source, const Factor& factor, const Analysis* analysis, const Cutoff& rule,
+                     bool with_inverse, bool is_singular) {
   const Index p = factor.columns(), full = std::min(count_of(factor), p);
   if (p == 0) return {};
-  const double standard = std::numeric_limits<double>::epsilon() *
-                          static_cast<double>(std::max(count_of(factor), p) / (rule.embedded ? 2 : 1));
+  const double standard =
+      std::numeric_limits<double>::epsilon() *
+      static_cast<double>(std::max(count_of(factor), p) / (rule.evidence.embedded ? 2 : 1));
   double cutoff = rule.rcond.value_or(standard);
   if (!(cutoff > 0 && cutoff < 1)) cutoff = unit_roundoff;
   if (is_singular) cutoff = std::max(cutoff, std::max(standard, lapack_noise));
@@ -151,9 +144,9 @@ std::optional<Solution> apply_cutoff(const Source& source, const Factor& factor,
   };
   const bool plain = !with_inverse && !source.has_intercept();
   if (!analysis && plain && !rule.unit_columns) {
-    std::optional<Solution> solution = solve_transposed(factor, source.prefers_lapack(), singular.data());
+    std::optional<Solution> solution = solve_transposed(source, factor, singular.data());
     report(0);
-    if (solution && count_above(singular, cutoff) == full) return solution;
+    if (solution && count_above(singular, cutoff) == full) return {std::move(solution)};
   }
 
   Measured measured(factor, rule.unit_columns);
@@ -176,16 +169,19 @@ std::optional<Solution> apply_cutoff(const Source& source, const Factor& factor,
     singular = singular_values_of(measured.columns);
   }
   report(measured.exponent);
-  const Index rank = count_above(singular, cutoff);
-  if (!is_singular) {
-    if (rank == p && count_of(factor) >= p) return {};
-    if (!rule.rcond && rank < full &&
-        is_spared(source, factor, measured, singular, cutoff, rule.cut_small_column))
-      return {};
-  }
+  Index rank = count_above(singular, cutoff);
+  if (source.has_intercept())
+    rank = std::min(
+        full, rank_with_intercept(measured.columns, cutoff, is_singular ? lapack_noise * singular[0] : 0));
+  if (!is_singular && rank == p && count_of(factor) >= p) return {};
   if (!plain) solution = truncate_fully(factor, measured.columns, rank, source.has_intercept());
   finish(factor, measured, *solution);
-  return solution;
+  if (!is_singular && !rule.rcond && rank < full) {
+    auto basis = overrule(source, factor, {*solution, singular, measured.length, cutoff, rule.unit_columns},
+                          rule.evidence);
+    if (basis) return basis->rank == p ? Verdict{} : Verdict{.basis = std::move(basis)};
+  }
+  return {std::move(solution)};
 }
 
 }  // namespace fastwls

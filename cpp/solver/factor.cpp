@@ -2,6 +2,7 @@
 
 #include "kernel/certify.hpp"
 #include "lapack/routines.hpp"
+#include "solver/dense.hpp"
 #include "solver/scaling.hpp"
 #include "solver/tiles.hpp"
 #include "support/float_mode.hpp"
@@ -66,7 +67,7 @@ Factor fold_scaled(const Rows& rows, Index begin, Index end, const FoldOptions& 
     for (Index i = 0; options.unweighted && i < tile.height; ++i)
       weights_of(tile)[i] = weights_of(tile)[i] > 0;
     if (scaling) scale_tile(tile, scaling);
-    kernel->weigh(tile, factor.tally());
+    kernel->weigh(tile, factor.tally(), scaling ? nullptr : options.origin);
     if (options.log_weights) factor.tally()[tally::log_weight_sum] += kernel->sum_log_weights(tile);
     switch (engine) {
       case Engine::simd:
@@ -157,11 +158,36 @@ void Factor::rescale(const double* new_tally) {
   tally()[tally::weight_sum] = shifted(tally()[tally::weight_sum], 2 * root);
 }
 
+double Factor::length(Index j) const {
+  double sum = j < columns_ ? 0 : squares()[j - columns_];
+  for (Index i = 0; i < height_; ++i) sum += row(i)[j] * row(i)[j];
+  return std::sqrt(sum);
+}
+
+double Factor::residual_norm(Index response, const double* coef) const {
+  double sum = squares()[response];
+  for (Index i = 0; i < height_; ++i)
+    sum += std::pow(row(i)[columns_ + response] - dot(row(i), coef, columns_), 2);
+  return std::sqrt(sum);
+}
+
 void Factor::write_unscaled(double* r) const {
   for (Index j = 0; j < columns_; ++j) {
     const int shift = column_shift(tally(), j) + root_shift(tally());
     for (Index i = 0; i < columns_; ++i) r[i * columns_ + j] = shifted(row(i)[j], shift);
   }
+}
+
+Factor Factor::with_mean_weight_one() const {
+  Factor even = *this;
+  if (count() == 0) return even;
+  const double ratio = count() / tally()[tally::weight_sum], root = std::sqrt(ratio);
+  for (double* value = even.row(0); value < even.squares(); ++value) *value *= root;
+  for (Index c = 0; c < responses_; ++c) even.squares()[c] *= ratio;
+  double* sums = even.tally();
+  sums[tally::weight_sum] = count(), sums[tally::weight_max] = sums[tally::weight_min] = 1,
+  sums[tally::log_weight_sum] = 0;
+  return even;
 }
 
 void Factor::merge(const Factor& other, bool lapack) {

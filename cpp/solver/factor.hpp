@@ -44,10 +44,17 @@ class Factor {
     for (Index i = 0; i < height_; ++i) sum += row(i)[columns_ + response] * row(i)[columns_ + response];
     return sum;
   }
+  // Of a column of [X Y].
+  double length(Index j) const;
+  // The length of a response's weighted residual at these coefficients.
+  double residual_norm(Index response, const double* coef) const;
   const Summary& summary() const { return values_; }
 
   // Writes R, columns x columns, in the caller's units.
   void write_unscaled(double* r) const;
+
+  // The factor under weights rescaled to a mean of 1, with a tally that calls them equal.
+  Factor with_mean_weight_one() const;
 
   // Makes this the factor of both sets of rows. Both must be triangular.
   void merge(const Factor& other, bool lapack = false);
@@ -65,9 +72,10 @@ class Factor {
 
 struct FoldOptions {
   bool lapack = false;
-  bool unweighted = false;   // give every present row the weight 1
-  bool log_weights = false;  // fill in the tally's log_weight_sum
-  bool allow_short = false;  // the result need not be triangular
+  bool unweighted = false;         // give every present row the weight 1
+  bool log_weights = false;        // fill in the tally's log_weight_sum
+  bool allow_short = false;        // the result need not be triangular
+  const double* origin = nullptr;  // subtracted from each row of [X Y], unless the data needs scaling
 };
 
 // Throws InvalidValue.

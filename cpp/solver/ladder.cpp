@@ -7,35 +7,11 @@
 #include "solver/pinned.hpp"
 #include "solver/refine.hpp"
 #include "solver/shortest.hpp"
+#include "solver/tiles.hpp"
 #include "solver/widen.hpp"
 
 namespace fastwls {
 namespace {
-
-// Copies a solution to `slot`, in the caller's units. `sums` is the tally that fixes the scaling, if any.
-void write(const Solution& solution, const double* sums, Index count, const Slot& slot) {
-  const Results& results = slot.results;
-  const Index p = solution.coef.columns(), rank = solution.rank;
-  const auto shift = [&](Index j) { return sums ? column_shift(sums, j) : 0; };
-  for (Index c = 0; c < solution.coef.rows(); ++c) {
-    const Index member = slot.first + c * slot.step;
-    const int y_shift = shift(p + c);
-    for (Index j = 0; j < p; ++j)
-      results.coef[member * p + j] = shifted(solution.coef[c][j], y_shift - shift(j));
-    results.rank[member] = rank;
-    results.count[member] = count;
-    if (!results.norm) continue;
-    results.norm[member] = solution.norm[c];
-    results.exponent[member] = y_shift + root_shift(sums);
-    for (Index j = 0; results.inverse && j < p; ++j) {
-      const double* row = solution.inverse[j];
-      const int exponent = y_shift - shift(j);
-      for (Index s = 0; s < p; ++s) results.inverse[(member * p + j) * p + s] = shifted(row[s], exponent);
-      const bool estimable = std::all_of(row + rank, row + p, [](double entry) { return entry == 0; });
-      results.spread[member * p + j] = estimable ? shifted(length_of(row, rank), exponent) : NAN;
-    }
-  }
-}
 
 Indices sequence(Index first, Index count) {
   Indices values(count, uninitialized);
@@ -44,119 +20,144 @@ Indices sequence(Index first, Index count) {
 }
 
 // Spreads the solution of a subproblem over all the columns, with zeros for those left out.
-void embed(const Basis& basis, bool with_inverse, Solution& solution) {
-  const Index p = basis.order.size();
+Solution embed(const Subproblem& problem, bool with_inverse, Solution solution) {
+  const Index p = problem.whole.columns(), rank = problem.factor.columns();
   for (Matrix* part : {&solution.coef, &solution.low}) {
     Matrix whole(part->rows(), p);
     for (Index c = 0; c < part->rows(); ++c) {
-      for (Index i = 0; i < basis.rank; ++i) whole[c][basis.order[i]] = (*part)[c][i];
+      for (Index i = 0; i < rank; ++i) whole[c][problem.column(i)] = (*part)[c][i];
     }
     *part = std::move(whole);
   }
-  if (!with_inverse) return;
+  if (!with_inverse) return solution;
   Matrix inverse(p, p);
-  for (Index i = 0; i < basis.rank; ++i)
-    std::copy_n(solution.inverse[i], basis.rank, inverse[basis.order[i]]);
-  write_null_space(basis, inverse);
+  for (Index i = 0; i < rank; ++i) std::copy_n(solution.inverse[i], rank, inverse[problem.column(i)]);
   solution.inverse = std::move(inverse);
+  return solution;
+}
+
+constexpr Index sentinel_bits = 53;
+
+// The bits by which a response's largest magnitude exceeds its median, among values that are not zero.
+Index response_range(Rows rows, Index response) {
+  rows.y.data += response * rows.y.column_stride, rows.responses = 1;
+  Indices counts(2048);
+  Index total = 0, top = 0;
+  OwnedTile tile(width_of(rows), std::min(rows.count, cached_tile_rows(width_of(rows))));
+  for (Index cursor = 0; tile.next(rows, cursor, rows.count);) {
+    for (Index i = 0; i < tile.height; ++i) {
+      const double value = column_of(tile, rows.columns)[i];
+      if (value == 0 || weights_of(tile)[i] == 0) continue;
+      const auto exponent = static_cast<Index>(std::bit_cast<std::uint64_t>(value) >> 52 & 0x7ff);
+      ++counts[exponent], ++total, top = std::max(top, exponent);
+    }
+  }
+  Index median = top;
+  for (Index above = counts[top]; 2 * above <= total && median > 0;) above += counts[--median];
+  return total > 0 ? top - median : 0;
+}
+
+// The independent columns again, with those that hold the largest outliers first.
+Indices outliers_first(Indices columns, const Indices& excess_bits) {
+  std::ranges::stable_sort(columns, std::greater(), [&](Index j) { return excess_bits[j]; });
+  return columns;
 }
 
 class Ladder {
  public:
-  Ladder(Source& source, const Options& options, const Slot& slot)
-      : source_(source), options_(options), slot_(slot), factor_(source.factor()) {}
+  // Per-row results go straight to `slot`, if it asks for them.
+  Ladder(const Source& source, const Factor& factor, const Options& options, const Slot& slot)
+      : source_(source), options_(options), slot_(slot), factor_(factor) {}
 
-  // Returns the solution's uncertainty.
-  double run() {
-    if (source_.count() < options_.min_rows) {
-      for (Index c = 0; c < factor_.responses(); ++c)
-        write_empty(slot_.results, slot_.first + c * slot_.step, factor_.columns(), source_.count());
-      if (slot_.results.residual) clear_rows(*source_.rows(), slot_.results, slot_.first);
-      return 0;
-    }
+  Solution run() const {
     if (!factor_.is_triangular()) return solve_short();
-    const bool tiny = factor_.columns() > 0 && factor_.columns() <= tiny_columns && factor_.responses() == 1;
-    if (tiny && !options_.cutoff && !options_.lapack && !options_.ridge && source_.rows() &&
-        !slot_.results.residual) {
-      if (kernel->solve_tiny(factor_.columns(), factor_.tally(), slot_.results, slot_.first)) return 0;
-    }
-    const Analysis analysis(factor_);
+    const Analysis analysis(factor_, source_.precision());
     if (options_.cutoff) return solve_with_cutoff(analysis);
-    if (analysis.full_rank || options_.full_rank) return deliver(solve_independent(analysis, nullptr));
+    if ((analysis.full_rank && !source_.is_whitened()) || options_.full_rank) return solve_whole(analysis);
     const Basis basis = find_basis(source_, factor_);
-    return basis.rank == factor_.columns() ? deliver(solve_independent(analysis, nullptr))
-                                           : solve_deficient(basis);
+    return basis.rank == factor_.columns() ? solve_whole(analysis) : solve_deficient(basis);
   }
 
  private:
   bool wants_inverse() const { return slot_.results.inverse; }
 
-  double deliver(const Solution& solution) const {
-    write(solution, factor_.tally(), source_.count(), slot_);
-    return solution.uncertainty;
+  std::optional<Escalation> describe(const Solution& solution, bool is_final) const {
+    if (!slot_.results.residual) return {};
+    return describe_rows(*source_.rows(), factor_, solution, slot_.results, slot_.first, is_final);
   }
 
-  double deliver_truncated(const Solution& solution) const {
-    if (slot_.results.residual) describe_rows(*source_.rows(), factor_, solution, slot_.results, slot_.first);
-    return deliver(solution);
+  std::optional<Solution> try_cutoff(const Analysis* analysis, bool is_singular) const {
+    Verdict verdict =
+        apply_cutoff(source_, factor_, analysis, *options_.cutoff, wants_inverse(), is_singular);
+    if (verdict.basis) return solve_deficient(*verdict.basis);
+    if (verdict.truncated) describe(*verdict.truncated, true);
+    return std::move(verdict.truncated);
   }
 
-  double solve_short() const {
+  Solution solve_short() const {
+    std::optional<Solution> solution;
     if (options_.cutoff) {
-      const auto solution = apply_cutoff(source_, factor_, nullptr, *options_.cutoff, wants_inverse(), false);
-      if (solution) return deliver_truncated(*solution);
-    } else if (!wants_inverse() && !source_.has_intercept()) {
-      if (const auto solution = solve_transposed(factor_, options_.lapack, nullptr))
-        return deliver(*solution);
+      solution = try_cutoff(nullptr, false);
+    } else if (!wants_inverse() && !source_.has_intercept() && !source_.is_whitened()) {
+      solution = solve_transposed(source_, factor_, nullptr);
     }
-    return solve_deficient(find_basis(source_, factor_));
+    return solution ? std::move(*solution) : solve_deficient(find_basis(source_, factor_));
   }
 
-  double solve_with_cutoff(const Analysis& analysis) const {
-    const auto truncated = [&](bool is_singular) {
-      return apply_cutoff(source_, factor_, &analysis, *options_.cutoff, wants_inverse(), is_singular);
-    };
-    if (const auto solution = truncated(false)) return deliver_truncated(*solution);
+  Solution solve_with_cutoff(const Analysis& analysis) const {
+    if (auto solution = try_cutoff(&analysis, false)) return std::move(*solution);
     if (factor_.count() < static_cast<double>(factor_.columns()))
       return solve_deficient(find_basis(source_, factor_));
     try {
-      return deliver(solve_independent(analysis, nullptr));
+      return solve_whole(analysis);
     } catch (const Singular&) {
-      return deliver_truncated(*truncated(true));
+      return *try_cutoff(&analysis, true);
     }
   }
 
-  double solve_deficient(const Basis& basis) const {
-    const Indices responses = sequence(factor_.columns(), factor_.responses());
-    const Factor reduced = factor_.select({basis.order.data(), static_cast<std::size_t>(basis.rank)},
-                                          {responses.begin(), responses.end()});
-    Solution solution = solve_independent(Analysis(reduced), &basis, &reduced);
-    shorten(basis, factor_.tally(), source_.has_intercept(), solution.coef);
-    if (!basis.certain) solution.uncertainty = HUGE_VAL;
-    return deliver(solution);
-  }
-
-  // Solves for the basis's columns, whose factor is `reduced`, or for all of them.
-  Solution solve_independent(const Analysis& analysis, const Basis* basis,
-                             const Factor* reduced = nullptr) const {
-    const Subproblem problem{factor_, basis ? *reduced : factor_, basis ? basis->order.data() : nullptr};
-    const auto attempt = [&](bool insist_on_wide) {
-      Solution solution = climb(problem, analysis, insist_on_wide);
-      if (basis) embed(*basis, wants_inverse(), solution);
-      return solution;
-    };
-    Solution solution = attempt(false);
-    const auto describe = [&] {
-      return describe_rows(*source_.rows(), factor_, solution, slot_.results, slot_.first);
-    };
-    if (slot_.results.residual && !describe()) {
-      solution = attempt(true);
-      describe();
+  Solution solve_whole(const Analysis& analysis) const {
+    Solution solution = climb({factor_, factor_, nullptr}, analysis);
+    if (const auto escalation = describe(solution, false)) {
+      solution = solve_widely(sequence(0, factor_.columns()), *escalation);
+      describe(solution, true);
     }
     return solution;
   }
 
-  Solution climb(const Subproblem& problem, const Analysis& analysis, bool insist_on_wide) const {
+  Solution solve_deficient(const Basis& basis) const {
+    const auto complete = [&](Solution solution) {
+      if (wants_inverse()) write_null_space(basis, solution.inverse);
+      shorten(source_, factor_, basis, solution);
+      if (!basis.certain) solution.uncertainty = HUGE_VAL;
+      return solution;
+    };
+    const Factor reduced = reduce(factor_, basis);
+    const Subproblem problem{factor_, reduced, basis.order.data()};
+    Solution solution = complete(embed(problem, wants_inverse(), climb(problem, Analysis(reduced))));
+    if (const auto escalation = describe(solution, false)) {
+      solution = complete(solve_widely(Indices(basis.order.data(), basis.rank), *escalation));
+      describe(solution, true);
+    }
+    return solution;
+  }
+
+  // For one response, with the inverse.
+  Solution solve_widely(Indices columns, const Escalation& escalation) const {
+    Index extra_bits = 0;
+    if (escalation.excess_bits.size() > 0) {
+      columns = outliers_first(std::move(columns), escalation.excess_bits);
+      extra_bits = 2 * std::ranges::max(escalation.excess_bits);  // a leverage holds the square
+    }
+    const Factor shape(columns.size(), 1, 0);
+    const Subproblem problem{factor_, shape, columns.data()};
+    Solution solution(columns.size(), 1);
+    solution.wide = std::make_shared<WideSystem>(source_, problem, Indices(1), extra_bits);
+    solution.wide->write(solution, true);
+    if (source_.count() == columns.size()) solution.norm[0] = 0;
+    return embed(problem, true, std::move(solution));
+  }
+
+  Solution climb(const Subproblem& problem, const Analysis& analysis) const {
     const Factor& factor = problem.factor;
     const Index p = factor.columns(), k = factor.responses();
     const double noise = options_.lapack || factor_.columns() > kernel_columns ? lapack_noise : simd_noise;
@@ -169,20 +170,22 @@ class Ladder {
 
     const bool poor_inverse =
         wants_inverse() && analysis.condition >= covariance_condition && source_.can_reread();
-    bool refinable = is_first_order(conditioning, noise) && !poor_inverse && !insist_on_wide;
+    bool refinable = is_first_order(conditioning, noise) && !poor_inverse;
     Indices pending(k, uninitialized);
     Index count = 0;
     for (Index c = 0; c < k; ++c) {
       const auto bounds =
           bounds_of(p, solution.coef[c], factor.explained(c), factor.squares()[c], analysis.length2.data(),
                     analysis.size.data(), conditioning, factor.tally()[tally::weight_sum], noise);
-      refinable &= escapes_underflow(bounds, analysis.size[p + c]) != 0;
+      // A response that is measured from its mean may well vanish.
+      const bool is_shifted = source_.origin() && source_.origin()[factor_.columns() + c] != 0;
+      refinable &= is_shifted || escapes_underflow(bounds, analysis.size[p + c]);
+      if (!source_.can_reread()) solution.norm_error[c] = bounds.norm_error;
       if (certifies_coef(bounds) && (!needs_norm || certifies_norm(bounds, solution.norm[c]))) continue;
       pending[count++] = c;
       if (source_.can_reread()) continue;
       solution.uncertainty =
           std::max(solution.uncertainty, std::fmin(bounds.coef_error / bounds.scale, HUGE_VAL));
-      if (solution.norm[c] <= bounds.norm_error) solution.norm[c] = 0;
     }
     pending.shrink(count);
     if (!source_.can_reread()) {
@@ -202,14 +205,22 @@ class Ladder {
       solution.wide = std::make_shared<WideSystem>(source_, problem, pending);
       solution.wide->write(solution, wants_inverse());
     }
+    for (Index c = 0; needs_norm && source_.rows() && c < k; ++c) {
+      // A fit is called exact by y's largest value, which a sentinel that the fit meets makes meaningless.
+      if (const Index bits = solution.norm[c] == 0 ? response_range(*source_.rows(), c) : 0;
+          bits > sentinel_bits) {
+        solution.wide = std::make_shared<WideSystem>(source_, problem, sequence(c, 1), 2 * bits);
+        solution.wide->write(solution, wants_inverse());
+      }
+    }
     if (interpolates) std::ranges::fill(solution.norm, 0);
     return solution;
   }
 
-  Source& source_;
+  const Source& source_;
   const Options& options_;
   const Slot& slot_;
-  const Factor factor_;
+  const Factor& factor_;
 };
 
 }  // namespace
@@ -219,24 +230,66 @@ void solve(const Rows& rows, const Options& options, const Slot& slot) {
   // A cut-off centres the columns by way of the intercept's row of R.
   Source source(rows, intercept, options.ridge, options.lapack, options.cutoff && intercept);
   if (!slot.results.norm && !options.lapack && !options.cutoff && options.min_rows == 1 &&
-      suits_cholesky(rows, options.ridge)) {
+      !source.is_whitened() && suits_cholesky(rows, options.ridge)) {
     if (const auto solution = solve_by_cholesky(source))
-      return write(*solution, nullptr, source.count(), slot);
+      return write(*solution, nullptr, source.count(), rows.precision, slot);
   }
-  Ladder(source, options, slot).run();
+  const Factor factor = source.factor();
+  if (source.count() < options.min_rows) {
+    for (Index c = 0; c < rows.responses; ++c)
+      write_empty(slot.results, slot.first + c * slot.step, rows.columns, source.count());
+    if (slot.results.residual) clear_rows(rows, slot.results, slot.first);
+    return;
+  }
+  const bool tiny =
+      rows.columns > 0 && rows.columns <= tiny_columns && rows.responses == 1 && factor.is_triangular();
+  if (tiny && !options.cutoff && !options.lapack && !options.ridge && !source.is_whitened() &&
+      !slot.results.residual) {
+    if (kernel->solve_tiny(rows.columns, factor.tally(), rows.precision, slot.results, slot.first)) return;
+  }
+  write(Ladder(source, factor, options, slot).run(), &factor, source.count(), rows.precision, slot);
 }
 
-double solve_folded(const Factor& folded, bool intercept, const double* ridge, const Source::Remote* remote,
-                    const Results& results) {
-  Source source(folded, intercept, ridge, remote);
-  return Ladder(source, {}, {results, 0, 1}).run();
+Solution solve_folded(Source& source, const Results& wanted, Factor& whole) {
+  whole = source.factor();
+  return Ladder(source, whole, {}, {wanted, 0, 1}).run();
+}
+
+void write(const Solution& solution, const Factor* factor, Index count, const Precision& precision,
+           const Slot& slot) {
+  const double* sums = factor ? factor->tally() : nullptr;
+  const Matrix& coef = solution.shortest.rows() > 0 ? solution.shortest : solution.coef;
+  const Vector lengths = slot.results.norm ? column_lengths(*factor) : Vector();
+  const Results& results = slot.results;
+  const Index p = solution.coef.columns(), rank = solution.rank;
+  const auto shift = [&](Index j) { return sums ? column_shift(sums, j) : 0; };
+  for (Index c = 0; c < solution.coef.rows(); ++c) {
+    const Index member = slot.first + c * slot.step;
+    const int y_shift = shift(p + c);
+    for (Index j = 0; j < p; ++j) results.coef[member * p + j] = shifted(coef[c][j], y_shift - shift(j));
+    results.rank[member] = rank;
+    results.count[member] = count;
+    if (!results.norm) continue;
+    results.norm[member] = solution.norm[c];
+    results.exponent[member] = y_shift + root_shift(sums);
+    results.roundoff[member] =
+        std::max(solution.norm_error[c],
+                 roundoff_of(factor->length(p + c), terms_of(lengths, solution.coef[c]), precision));
+    for (Index j = 0; results.inverse && j < p; ++j) {
+      const double* row = solution.inverse[j];
+      const int exponent = y_shift - shift(j);
+      for (Index s = 0; s < p; ++s) results.inverse[(member * p + j) * p + s] = shifted(row[s], exponent);
+      const bool estimable = std::all_of(row + rank, row + p, [](double entry) { return entry == 0; });
+      results.spread[member * p + j] = estimable ? shifted(length_of(row, rank), exponent) : NAN;
+    }
+  }
 }
 
 void write_empty(const Results& results, Index member, Index columns, Index count) {
   std::fill_n(results.coef + member * columns, columns, NAN);
   results.rank[member] = 0;
   results.count[member] = count;
-  if (results.norm) results.norm[member] = NAN, results.exponent[member] = 0;
+  if (results.norm) results.norm[member] = results.roundoff[member] = NAN, results.exponent[member] = 0;
   if (!results.inverse) return;
   std::fill_n(results.inverse + member * columns * columns, columns * columns, NAN);
   std::fill_n(results.spread + member * columns, columns, NAN);

@@ -28,10 +28,14 @@ struct Slot {
 // Per-row results need a single response. Throws InvalidValue.
 void solve(const Rows& rows, const Options& options, const Slot& slot);
 
-// Solves from a factor folded earlier. Returns a bound on the error, in the promise's measure, if the rows
-// cannot be read again, and otherwise 0.
-double solve_folded(const Factor& folded, bool intercept, const double* ridge, const Source::Remote* remote,
-                    const Results& results);
+// Solves rows that were folded earlier, and at least one of them. The solution is in the units of `whole`,
+// which this sets to their factor with the ridge.
+Solution solve_folded(Source& source, const Results& wanted, Factor& whole);
+
+// Copies a solution to `slot`, in the caller's units. `factor` fixes the scaling; if it is null there is
+// none, and only the coefficients are written.
+void write(const Solution& solution, const Factor* factor, Index count, const Precision& precision,
+           const Slot& slot);
 
 void write_empty(const Results& results, Index member, Index columns, Index count);
 

@@ -1,5 +1,8 @@
 #include "solver/rank.hpp"
 
+#include <numeric>
+#include <optional>
+
 #include "solver/solution.hpp"
 #include "support/threads.hpp"
 
@@ -8,6 +11,8 @@ namespace {
 
 // Shrinking a column by this sends it to the back of the pivot order.
 constexpr double demotion = 0x1p-100;
+// Stretching the intercept by this makes it the first pivot.
+constexpr double tie_break = 1 + 0x1p-20;
 
 Vector sensitivities_of(Triangle r) {
   const Matrix inverse = inverse_of(r);
@@ -16,20 +21,20 @@ Vector sensitivities_of(Triangle r) {
   return lengths;
 }
 
-// `relation` solves r * relation = target. Entries within their rounding error become zero, or the huge
-// coefficient of a tiny column would leak into the others. Where r is ill conditioned those errors cancel
-// each other, so the entries that remain are then fitted afresh.
-void clear_noise(const Matrix& r, const Vector& sensitivity, const double* target, double* relation,
-                 double* noise) {
+// `relation` solves r * relation = target, and a change of `rounding` in the target means nothing. Entries
+// that such a change explains become zero, unless they exceed `ceiling`. Where r is ill conditioned their
+// errors cancel each other, so the entries that remain are then fitted afresh. Returns false, with `relation`
+// as it was, if those cannot make the target.
+bool clear_entries(const Matrix& r, const Vector& sensitivity, const double* target, double rounding,
+                   double ceiling, double* relation, double* noise) {
   const Index rank = r.rows();
-  const double size = length_of(relation, rank), rounding = lapack_noise * size;
   Indices kept(rank, uninitialized);
   Index count = 0;
   double removed = 0;
   for (Index i = 0; i < rank; ++i) {
     const double entry = std::abs(relation[i]), error = rounding * sensitivity[i];
     noise[i] = std::min(error, entry / 2);
-    if (entry > error || entry * entry * static_cast<double>(2 * rank) > size * size) {
+    if (entry > std::min(error, ceiling)) {
       kept[count++] = i;
     } else {
       removed = std::max(removed, entry);
@@ -38,15 +43,14 @@ void clear_noise(const Matrix& r, const Vector& sensitivity, const double* targe
   Vector values(count, uninitialized), errors(count, uninitialized);
   for (Index j = 0; j < count; ++j) values[j] = relation[kept[j]], errors[j] = noise[kept[j]];
 
-  if (removed > simd_noise * size) {
+  if (removed > rounding / 4) {
     Matrix system(rank, count + 1, uninitialized);
     for (Index i = 0; i < rank; ++i) {
       for (Index j = 0; j < count; ++j) system[i][j] = r[i][kept[j]];
       system[i][count] = target[i];
     }
     const Factor refit = fold_rows(rows_of(system.data(), rank, count, 1), {});
-    // If the rest cannot make the column, the small entries were real after all.
-    if (needs_scaling(refit.tally(), count + 1) || !(refit.squares()[0] <= rounding * rounding)) return;
+    if (needs_scaling(refit.tally(), count + 1) || !(refit.squares()[0] <= rounding * rounding)) return false;
     values = Vector(solve_triangle(refit).coef[0], count);
     errors = sensitivities_of(triangle_of(refit));
     for (Index j = 0; j < count; ++j) errors[j] = std::min(rounding * errors[j], std::abs(values[j]) / 2);
@@ -54,53 +58,112 @@ void clear_noise(const Matrix& r, const Vector& sensitivity, const double* targe
   std::fill_n(relation, rank, 0.0);
   std::fill_n(noise, rank, 0.0);
   for (Index j = 0; j < count; ++j) relation[kept[j]] = values[j], noise[kept[j]] = errors[j];
+  return true;
 }
 
-// `margin` is how far the rows' weights may have moved any distance, as a factor.
-Basis basis_of(const Factor& factor, double margin) {
-  const Index p = factor.columns(), side = std::min(p, factor.height());
-  Vector length;
-  Matrix unit = unit_columns(factor, length);
-  Buffer<bool> demoted(p);
-  for (;; check_interrupt()) {
-    Matrix columns = unit;
-    Indices order = factor_pivoted(columns);
-    Index rank = 0;
+// Noise in a relation would make unrelated coefficients inestimable, and leak the huge coefficient of a tiny
+// column into the others. `remainder` is the distance that the relation leaves, which is the data's own
+// noise.
+void clear_noise(const Matrix& r, const Vector& sensitivity, const double* target, double remainder,
+                 double* relation, double* noise) {
+  const double size = length_of(relation, r.rows()), rounding = std::max(lapack_noise * size, 2 * remainder);
+  // First all but the main entries. Among nearly dependent columns that takes too many, so then only the
+  // slight, and last those too slight to need a refit.
+  for (const double ceiling :
+       {size / std::sqrt(2.0 * static_cast<double>(r.rows())), 64 * rounding, rounding / 4}) {
+    if (clear_entries(r, sensitivity, target, rounding, ceiling, relation, noise)) return;
+  }
+}
+
+// The columns of `factor` at unit length, with no verdict yet.
+Basis measure_columns(const Source& source, const Factor& factor, const ColumnSet& ignored) {
+  Basis basis{};
+  basis.unit = unit_columns(factor, basis.length);
+  basis.magnitude = Vector(factor.columns(), uninitialized);
+  for (Index j = 0; j < factor.columns(); ++j) {
+    const double offset = source.origin() ? source.origin()[j] * factor.row(0)[0] : 0;
+    basis.magnitude[j] = factor.length(j) > 0 ? std::hypot(1, offset / basis.length[j]) : 1;
+    if (ignored.size() > 0 && ignored[j]) std::fill_n(basis.unit[j], factor.height(), 0.0);
+  }
+  return basis;
+}
+
+// Pivoted QR of the unit columns, each shrunk by its `gain`.
+struct Pivoted {
+  Pivoted(const Matrix& unit, const Vector& gain) : columns(unit) {
+    const Index height = columns.columns(), side = std::min(columns.rows(), height);
+    for (Index j = 0; j < columns.rows(); ++j) {
+      for (Index i = 0; i < height; ++i) columns[j][i] *= gain[j];
+    }
+    order = factor_pivoted(columns);
     while (rank < side && std::abs(columns[rank][rank]) > rank_tolerance) ++rank;
-    Matrix leading(rank, rank);
+    if (rank < side) furthest = std::abs(columns[rank][rank]) + 2 * unit_roundoff;
+    for (Index j = 0; j < columns.rows(); ++j) {
+      for (Index i = 0; i < height; ++i) columns[j][i] = i <= j ? columns[j][i] / gain[order[j]] : 0;
+    }
+    leading = Matrix(rank, rank);
     for (Index j = 0; j < rank; ++j) {
       for (Index i = 0; i <= j; ++i) leading[i][j] = columns[j][i];
     }
-    const Triangle triangle{leading.data(), rank, rank};
-    const Vector sensitivity = sensitivities_of(triangle);
-    const double* worst = std::max_element(sensitivity.begin(), sensitivity.end());
-    const double nearest = rank ? 1 / *worst : 1;
-    if (nearest <= rank_tolerance) {  // rare: pivoting missed a dependency
-      const Index column = order[worst - sensitivity.begin()];
-      demoted[column] = true;
-      for (Index i = 0; i < factor.height(); ++i) unit[column][i] *= demotion;
+    sensitivity = sensitivities_of(triangle());
+    for (Index j = 0; j < rank; ++j) {
+      if (const double distance = gain[order[j]] / sensitivity[j]; distance < nearest)
+        nearest = distance, weakest = order[j];
+    }
+  }
+  Triangle triangle() const { return {leading.data(), rank, rank}; }
+
+  Matrix columns, leading;  // R's columns as rows, and its independent corner; both without the gains
+  Indices order;
+  Vector sensitivity;
+  Index rank = 0, weakest = 0;
+  // With the gains: the least distance of an independent column from the others, which is the weakest's, and
+  // the greatest of a dependent one.
+  double nearest = 1, furthest = 0;
+};
+
+void write_relations(const Pivoted& qr, Basis& basis) {
+  const Index rank = qr.rank, dependent = qr.columns.rows() - rank;
+  basis.relation = Matrix(dependent, rank, uninitialized);
+  basis.noise = Matrix(dependent, rank);
+  for (Index d = 0; d < dependent; ++d) std::copy_n(qr.columns[rank + d], rank, basis.relation[d]);
+  solve_rows(qr.triangle(), basis.relation);
+  for (Index d = 0; d < dependent; ++d) {
+    const double* column = qr.columns[rank + d];
+    clear_noise(qr.leading, qr.sensitivity, column, length_of(column + rank, qr.columns.columns() - rank),
+                basis.relation[d], basis.noise[d]);
+  }
+}
+
+// `margin` is how far the rows' weights may have moved any distance, as a factor.
+Basis basis_of(const Source& source, const Factor& factor, const ColumnSet& ignored, double margin) {
+  Basis basis = measure_columns(source, factor, ignored);
+  // The gains bring every column's tolerance to rank_tolerance, and so put coarse columns last.
+  Vector gain(factor.columns(), uninitialized);
+  for (Index j = 0; j < gain.size(); ++j)
+    gain[j] = rank_tolerance / (source.tolerance(j) * basis.magnitude[j]);
+  if (source.has_intercept()) gain[0] *= tie_break;
+  for (bool demoted = false;; demoted = true, check_interrupt()) {
+    const Pivoted qr(basis.unit, gain);
+    if (qr.nearest <= rank_tolerance) {  // rare: pivoting missed a dependency
+      gain[qr.weakest] *= demotion;
       continue;
     }
-
-    Matrix relation(p - rank, rank, uninitialized);
-    for (Index d = 0; d < p - rank; ++d) {
-      for (Index i = 0; i < rank; ++i)
-        relation[d][i] = columns[rank + d][i] / (demoted[order[rank + d]] ? demotion : 1);
-    }
-    const Matrix projections = relation;
-    solve_rows(triangle, relation);
-    Matrix noise(p - rank, rank);
-    for (Index d = 0; d < p - rank; ++d)
-      clear_noise(leading, sensitivity, projections[d], relation[d], noise[d]);
-    const double furthest = rank < side ? std::abs(columns[rank][rank]) + 2 * unit_roundoff : 0;
-    const bool certain =
-        margin == 1 || (nearest > rank_tolerance * margin && furthest * margin < rank_tolerance &&
-                        std::ranges::count(demoted, true) == 0);
-    return {rank, std::move(order), std::move(length), std::move(relation), std::move(noise), certain};
+    basis.rank = qr.rank, basis.order = qr.order;
+    basis.certain = margin == 1 || (!demoted && qr.nearest > rank_tolerance * margin &&
+                                    qr.furthest * margin < rank_tolerance);
+    write_relations(qr, basis);
+    return basis;
   }
 }
 
 }  // namespace
+
+Factor reduce(const Factor& factor, const Basis& basis) {
+  std::vector<Index> responses(factor.responses());
+  std::iota(responses.begin(), responses.end(), factor.columns());
+  return factor.select(basis.independent(), responses);
+}
 
 Matrix unit_columns(const Factor& factor, Vector& length) {
   const Index p = factor.columns(), height = factor.height();
@@ -115,14 +178,22 @@ Matrix unit_columns(const Factor& factor, Vector& length) {
   return columns;
 }
 
-Basis find_basis(const Source& source, const Factor& factor) {
+Basis find_basis(const Source& source, const Factor& factor, const ColumnSet& ignored) {
   // Mild weights seldom change the verdict, and then a second pass is not needed.
   const double margin = std::sqrt(weight_ratio(factor.tally()));
-  if (margin < 64 || !source.can_reread()) {
-    Basis basis = basis_of(factor, margin);
-    if (basis.certain || !source.can_reread()) return basis;
+  std::optional<Basis> weighted;
+  if ((margin < 64 && !source.is_whitened()) || !source.can_reread()) {
+    weighted = basis_of(source, factor, ignored, margin);
+    if (weighted->certain || !source.knows_unweighted_factor()) return std::move(*weighted);
   }
-  return basis_of(source.unweighted_factor(factor), 1);
+  const Factor unweighted = source.unweighted_factor(factor);
+  Basis basis = basis_of(source, unweighted, ignored, 1);
+  // Columns that only the light rows tell apart cannot be solved for without those rows.
+  if (!source.can_reread() && basis.rank > weighted->rank) return std::move(*weighted);
+  for (Index j = 0; j < factor.columns(); ++j)
+    basis.length[j] =
+        shifted(basis.length[j], column_shift(unweighted.tally(), j) - column_shift(factor.tally(), j));
+  return basis;
 }
 
 void write_null_space(const Basis& basis, Matrix& inverse) {

@@ -39,7 +39,7 @@ void solve_by_projection(const Rows& rows, const Slot& slot) {
   const Rows bare = some_responses(rows, 0, 0);
   const Index n = rows.count, p = rows.columns;
   const Factor factor = fold_rows(bare, {});
-  const Analysis analysis(factor);
+  const Analysis analysis(factor, rows.precision);
   const double weight_sum = factor.tally()[tally::weight_sum];
   const bool hopeless = simd_noise * analysis.amplification * std::sqrt(weight_sum) > coef_tolerance ||
                         !(analysis.condition < 1e4);
@@ -61,7 +61,8 @@ void solve_by_projection(const Rows& rows, const Slot& slot) {
                             analysis.size.data(),
                             analysis.amplification,
                             analysis.condition,
-                            weight_sum};
+                            weight_sum,
+                            rows.precision};
   Workspace scratch(kernel->response_workspace(p, p));
   if (rows.intercept) kernel->project(design, all_ones(), 1, defect.data(), p, scratch.data());
   kernel->project(design, rows.x, p - rows.intercept, defect.data() + rows.intercept, p, scratch.data());
@@ -89,9 +90,7 @@ void solve_together(const Rows& rows, const Options& options, const Slot& slot, 
   }
 }
 
-}  // namespace
-
-void solve_responses(const Rows& rows, const Options& given, const Slot& slot) {
+void solve_in_blocks(const Rows& rows, const Options& given, const Slot& slot) {
   const Index p = rows.columns, k = rows.responses, block = std::max<Index>(48, 2 * p);
   const bool many = k >= std::max<Index>(16, 3 * p) && rows.count >= p && p > 0;
   if (k <= block && !many) return solve_together(rows, given, slot, 0, k);
@@ -100,11 +99,12 @@ void solve_responses(const Rows& rows, const Options& given, const Slot& slot) {
   for (Index c = 0; c < k; ++c) rank(c) = unsolved;
   Options options = given;
   if (options.cutoff && !rows.drop_missing) {
-    // The cut-off's verdict on the design holds for every response.
+    // Full rank for one response is full rank for all.
     solve_together(rows, options, slot, 0, 1);
     if (rank(0) == p) options.cutoff = nullptr, options.full_rank = true;
   }
-  if (many && !options.ridge && !options.cutoff && !options.lapack && options.min_rows == 1)
+  if (many && !options.ridge && !options.cutoff && !options.lapack && options.min_rows == 1 &&
+      !rows.unwhitened.data)
     solve_by_projection(rows, slot);
 
   // Runs of unsolved responses, bridging the gaps that are cheaper to redo than to refold the design for.
@@ -120,6 +120,17 @@ void solve_responses(const Rows& rows, const Options& given, const Slot& slot) {
   parallel_for(std::ssize(runs), work, [&](Index run) {
     solve_together(rows, options, slot, runs[run].first, runs[run].second - runs[run].first);
   });
+}
+
+}  // namespace
+
+void solve_responses(const Rows& rows, const Options& options, const Slot& slot) {
+  // What one response proves of the design holds for the others, which may have been solved before it.
+  const auto findings = [&] { return options.cutoff ? options.cutoff->evidence.findings : 0; };
+  for (Index known = -1; known != findings() && (known < 0 || rows.responses > 1);) {
+    known = findings();
+    solve_in_blocks(rows, options, slot);
+  }
 }
 
 }  // namespace fastwls

@@ -8,12 +8,14 @@
 
 namespace fastwls {
 
-// Replaces each row of `coef`, a solution that uses only the basis's columns, by the shortest with the same
-// fitted values. An intercept is left out of the norm.
-void shorten(const Basis& basis, const double* tally, bool intercept, Matrix& coef);
+// `solution` uses only the basis's columns. Finds the shortest coefficients with the same fitted values,
+// leaving an intercept out of the norm. A relation holds only to the rank rule's tolerance, so one that would
+// spoil the fit is not used, and its column keeps a zero. If the fit moves by more than rounding, the
+// residual follows it.
+void shorten(const Source& source, const Factor& factor, const Basis& basis, Solution& solution);
 
 // For a factor with fewer rows than columns: solves them exactly, by QR of the transpose. Returns nothing
 // unless the rows are clearly independent. Writes their singular values if `singular` is not null.
-std::optional<Solution> solve_transposed(const Factor& factor, bool lapack, double* singular);
+std::optional<Solution> solve_transposed(const Source& source, const Factor& factor, double* singular);
 
 }  // namespace fastwls

@@ -16,7 +16,7 @@ inline Triangle triangle_of(const Factor& factor) {
 
 // What R^-1 says of a triangular factor.
 struct Analysis {
-  explicit Analysis(const Factor& factor)
+  explicit Analysis(const Factor& factor, const Precision& precision = {})
       : inverse(inverse_of(triangle_of(factor))),
         size(factor.width(), uninitialized),
         length2(factor.columns(), uninitialized),
@@ -27,7 +27,7 @@ struct Analysis {
     amplification = found.amplification;
     condition = found.condition;
     full_rank = proves_full_rank(found, factor.count(),
-                                 scaled_weight(factor.tally(), factor.tally()[tally::weight_max]));
+                                 scaled_weight(factor.tally(), factor.tally()[tally::weight_max]), precision);
   }
 
   Matrix inverse;
@@ -39,12 +39,15 @@ struct Analysis {
 class WideSystem;
 
 struct Solution {
-  Solution(Index columns, Index responses) : coef(responses, columns), norm(responses), rank(columns) {}
+  Solution(Index columns, Index responses)
+      : coef(responses, columns), norm(responses), norm_error(responses), rank(columns) {}
 
-  Matrix coef;     // a row for each response
-  Matrix low;      // what coef lost to rounding; empty where that is unknown
-  Vector norm;     // of the weighted residual
-  Matrix inverse;  // as in Results; empty unless asked for
+  Matrix coef;        // a row for each response
+  Matrix low;         // what coef lost to rounding; empty where that is unknown
+  Matrix shortest;    // if not empty, the coefficients to report: as good as coef, and of least norm
+  Vector norm;        // of the weighted residual
+  Vector norm_error;  // a bound, where the rows cannot be reread; otherwise zero
+  Matrix inverse;     // as in Results; empty unless asked for
   Index rank;
   double condition = 1;
   double uncertainty = 0;  // the error bound in the promise's measure, where the rows cannot be reread
@@ -61,6 +64,22 @@ inline Solution solve_triangle(const Factor& factor) {
   }
   solve_rows(triangle_of(factor), solution.coef);
   return solution;
+}
+
+// The length of the vector of length[j] * coef[j], to which the rounding error of X b is proportional.
+inline double terms_of(const Vector& lengths, const double* coef) {
+  Vector terms = lengths;
+  for (Index j = 0; j < terms.size(); ++j) terms[j] *= coef[j];
+  return length_of(terms.data(), terms.size());
+}
+
+inline Vector column_lengths(const Factor& factor) {
+  Vector lengths(factor.columns());
+  for (Index i = 0; i < factor.height(); ++i) {
+    for (Index j = 0; j < factor.columns(); ++j) lengths[j] += factor.row(i)[j] * factor.row(i)[j];
+  }
+  for (double& length : lengths) length = std::sqrt(length);
+  return lengths;
 }
 
 // A full-rank problem made of some columns of the source's.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernel/certify.hpp"
 #include "solver/cholesky.hpp"
 #include "solver/refine.hpp"
 #include "solver/widen.hpp"
@@ -56,7 +57,8 @@ bool Source::prepare_penalty(const Factor& data) {
 }
 
 Factor Source::factor() {
-  Factor data = rows_ ? fold_rows(*rows_, {.lapack = lapack_, .allow_short = allows_short()}) : *folded_;
+  Factor data =
+      rows_ ? fold_rows(*rows_, {.lapack = lapack_, .allow_short = allows_short()}) : folded_->factor;
   if (prepare_penalty(data)) {
     // With the penalty on top, a heavy one does not drown the small coefficients that it leaves.
     Factor both = fold_rows(penalty_->rows, {.lapack = lapack_});
@@ -76,11 +78,23 @@ Factor Source::gram() {
   return data;
 }
 
+double Source::tolerance(Index column) const {
+  const Index stored = column - (rows_ && rows_->intercept);
+  if (stored < 0 || (ridge_ && ridge_[column] > 0)) return rank_tolerance;
+  return rank_tolerance_for(precision_.columns ? precision_.columns[stored] : precision_.design);
+}
+
 Factor Source::unweighted_factor(const Factor& weighted) const {
   const FoldOptions options{.lapack = lapack_, .unweighted = true, .allow_short = allows_short()};
-  Factor data = rows_ ? fold_rows(*rows_, options)
-                      : Factor(weighted.columns(), weighted.responses(),
-                               (*remote_)(request_for(Pass::unweighted_factor, weighted, {})));
+  Factor data = [&]() -> Factor {
+    if (remote_)
+      return {weighted.columns(), weighted.responses(),
+              (*remote_)(request_for(Pass::unweighted_factor, weighted, {}))};
+    if (!rows_) return *folded_->unweighted;
+    Rows given = *rows_;
+    if (is_whitened()) given.x = given.unwhitened;
+    return fold_rows(given, options);
+  }();
   if (penalty_) data.merge(fold_rows(penalty_->rows, options), lapack_);
   return data;
 }

@@ -29,18 +29,36 @@ class Source {
   // `rows` must outlive this. `ridge` is null or holds a penalty for each column.
   Source(const Rows& rows, bool intercept, const double* ridge, bool lapack, bool needs_triangle)
       : rows_(&rows),
+        precision_(rows.precision),
         ridge_(ridge),
         intercept_(intercept),
         lapack_(lapack),
         needs_triangle_(needs_triangle) {}
-  // Rows that were folded earlier. Without `remote` they cannot be read again.
-  Source(const Factor& folded, bool intercept, const double* ridge, const Remote* remote)
-      : folded_(&folded), remote_(remote), ridge_(ridge), intercept_(intercept) {}
+  // Rows that were folded earlier.
+  struct Folded {
+    const Factor& factor;
+    Precision precision;       // with an entry for every column, if any
+    const Remote* remote;      // without it the rows cannot be read again
+    const Factor* unweighted;  // of the same rows under nearly equal weights, if known
+    const double* origin;      // if not null, each column was folded less this multiple of column 0
+  };
+  Source(const Folded& folded, bool intercept, const double* ridge)
+      : folded_(&folded),
+        remote_(folded.remote),
+        precision_(folded.precision),
+        ridge_(ridge),
+        intercept_(intercept) {}
 
   const Rows* rows() const { return rows_; }
   bool has_intercept() const { return intercept_; }
   bool can_reread() const { return rows_ || remote_; }
   bool prefers_lapack() const { return lapack_; }
+  bool is_whitened() const { return rows_ && rows_->unwhitened.data; }
+  bool knows_unweighted_factor() const { return can_reread() || folded_->unweighted; }
+  const Precision& precision() const { return precision_; }
+  const double* origin() const { return folded_ ? folded_->origin : nullptr; }
+  // How near the others' span the column, at unit length, must be to depend on them.
+  double tolerance(Index column) const;
   // Present rows, not counting the ridge's. Known after the first pass.
   Index count() const { return count_; }
 
@@ -48,6 +66,7 @@ class Source {
   Factor factor();
   Factor gram();
 
+  // Of the design as the caller gave it, before any whitening.
   Factor unweighted_factor(const Factor& weighted) const;
   Summary run(const Request& request) const;
 
@@ -62,8 +81,9 @@ class Source {
   bool prepare_penalty(const Factor& data);
 
   const Rows* rows_ = nullptr;
-  const Factor* folded_ = nullptr;
+  const Folded* folded_ = nullptr;
   const Remote* remote_ = nullptr;
+  Precision precision_;
   const double* ridge_;
   bool intercept_, lapack_ = false, needs_triangle_ = false;
   Index count_ = 0;

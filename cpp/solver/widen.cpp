@@ -11,18 +11,18 @@
 namespace fastwls {
 namespace {
 
-// The request's one row of arguments: the number of pivots, then the columns of [X Y] to use.
+// The request's one row of arguments: the number of pivots, the extra bits, then the columns of [X Y] to use.
 struct Layout {
   explicit Layout(const Request& request)
       : tally(request.tally.data()),
         arguments(request.arguments[0]),
         pivots(static_cast<Index>(arguments[0])),
-        width(request.arguments.columns() - 1),
+        width(request.arguments.columns() - 2),
         root((std::ilogb(tally[tally::weight_max]) + 2) >> 1),
-        range(2 * root - std::ilogb(tally[tally::weight_min])),
+        range(2 * root - std::ilogb(tally[tally::weight_min]) + static_cast<Index>(arguments[1])),
         places(ceil_div(256 + 2 * range, 64) + 3) {}
 
-  Index column(Index j) const { return static_cast<Index>(arguments[1 + j]); }
+  Index column(Index j) const { return static_cast<Index>(arguments[2 + j]); }
   Index exponent(Index j) const {
     const double size = tally[tally::sizes + column(j)];
     return size > 0 ? std::ilogb(size) + 1 : 0;
@@ -167,7 +167,8 @@ void merge_wide_grams(Summary& into, const Summary& other) {
   for (Index i = 0; i < into.size(); ++i) into[i] += other[i];
 }
 
-WideSystem::WideSystem(const Source& source, const Subproblem& problem, const Indices& responses)
+WideSystem::WideSystem(const Source& source, const Subproblem& problem, const Indices& responses,
+                       Index extra_bits)
     : p_(problem.factor.columns()),
       width_(p_ + responses.size()),
       responses_(responses),
@@ -176,11 +177,12 @@ WideSystem::WideSystem(const Source& source, const Subproblem& problem, const In
       offset_(width_),
       negligible_(responses.size()),
       system_(area(p_ + 1, width_)) {
-  Request request = request_for(Pass::wide_gram, problem.whole, Matrix(1, 1 + width_));
+  Request request = request_for(Pass::wide_gram, problem.whole, Matrix(1, 2 + width_));
+  request.arguments[0][1] = static_cast<double>(extra_bits);
   request.arguments[0][0] = static_cast<double>(p_);
   for (Index j = 0; j < width_; ++j) {
     columns_[j] = j < p_ ? problem.column(j) : problem.whole.columns() + responses[j - p_];
-    request.arguments[0][1 + j] = static_cast<double>(columns_[j]);
+    request.arguments[0][2 + j] = static_cast<double>(columns_[j]);
   }
   const Layout layout(request);
   range_ = layout.range;
@@ -191,7 +193,8 @@ WideSystem::WideSystem(const Source& source, const Subproblem& problem, const In
     exponent_[j] = layout.exponent(j);
     offset_[j] = exponent_[j] - column_shift(problem.whole.tally(), columns_[j]);
   }
-  for (Index c = 0; c < responses.size(); ++c) negligible_[c] = negligible_norm(problem.whole, responses[c]);
+  for (Index c = 0; c < responses.size(); ++c)
+    negligible_[c] = shifted(negligible_norm(problem.whole, responses[c]), static_cast<int>(-extra_bits / 2));
 
   const Summary sums = source.run(request);
   if (sums.size() != layout.entries() * layout.digits())

@@ -18,8 +18,9 @@ struct Singular : std::runtime_error {
 // X'WX = U' D U with U unit upper triangular, for columns normalised by powers of two.
 class WideSystem {
  public:
-  // Solves for the listed responses. Throws Singular.
-  WideSystem(const Source& source, const Subproblem& problem, const Indices& responses);
+  // Solves for the listed responses. `extra_bits` is for rows whose sizes differ as weights would. Throws
+  // Singular.
+  WideSystem(const Source& source, const Subproblem& problem, const Indices& responses, Index extra_bits = 0);
 
   // Overwrites those responses' part of `solution`, and its inverse if asked.
   void write(Solution& solution, bool with_inverse) const;

@@ -19,6 +19,15 @@ struct View {
   Element element;
 };
 
+inline constexpr double double_epsilon = 0x1p-52, float_epsilon = 0x1p-23;
+
+// The machine epsilon of the types that stored the caller's numbers.
+struct Precision {
+  double design = double_epsilon;   // the coarsest among X's columns
+  const double* columns = nullptr;  // if not null, one for each stored column of X
+  double response = double_epsilon;
+};
+
 // The rows of one problem: a design matrix and the responses that share its weights.
 struct Rows {
   View x, y, weights;
@@ -30,6 +39,8 @@ struct Rows {
   bool drop_missing;      // NaN in x, in the weight or in a sole response makes a row absent
   const Index* order;     // if not null, row i is stored at order[i]
   double weight_ceiling;  // if not zero, heavier rows count as absent
+  Precision precision{};
+  View unwhitened{};  // if it has data, the design before whitening, to which the rank belongs
 };
 
 inline constexpr double one = 1;

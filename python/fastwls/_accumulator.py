@@ -49,6 +49,8 @@ class Accumulator:
     ) -> Accumulator:
         """Add rows, given as to `solve` with a 2-D X, and return self. A refused chunk changes nothing."""
         names = next((part.layout.names for part in self._parts.values() if part.layout.names), None)
+        layouts = (part.layout for part in self._parts.values())
+        y = _in_order(y, "y", next((each.response_names for each in layouts if each.response_names), None))
         method = Method(drop=drops_missing(missing))
         problem = require_real(prepare(_in_order(X, "X", names), y, weights, None, method))
         return self._absorb({0: fold(problem, weights is not None)})
@@ -75,12 +77,12 @@ class Accumulator:
         return Fit(self._solver().estimate(known_scale(scale, None)))
 
     def __getstate__(self) -> dict[str, Any]:
-        from ._storage import save_accumulator
+        from ._storage.accumulators import save_accumulator
 
         return save_accumulator(self._intercept, self._parts)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from ._storage import load_accumulator
+        from ._storage.accumulators import load_accumulator
 
         self._intercept, self._parts = load_accumulator(state)
 

@@ -5,26 +5,26 @@ Each is a plain ndarray of a dtype that `_arrays.readable` returns, with any str
 `_problem.Method`, `detail` a `_problem.Detail`, and results are the fields of a `_problem.Results`.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 from numpy.typing import NDArray
 
 _Function = TypeVar("_Function")
 _Array: TypeAlias = NDArray[Any]
 _Fields: TypeAlias = tuple[Any, ...]
-_Factor: TypeAlias = tuple[int, int, _Array]  # columns, responses, values
 
 class InvalidValue(ValueError): ...
 
 class Request:
-    """A further pass that `solve_folded` needs over every part of the rows. y is (k, n)."""
+    """A further pass that `Stream.solve` needs over every part of the rows. y is (k, n)."""
 
     def scan(
         self, X: _Array, y: _Array, weights: _Array | None, intercept: bool, drop: bool, /
     ) -> _Array: ...
     def merge(self, first: _Array, second: _Array, /) -> _Array: ...
 
+def rank_tolerance(epsilon: float, /) -> float: ...
 def config() -> tuple[bytes, int, str, int]: ...
 def wrap_solve(general: _Function, report_rank: Callable[[int, int, int], None], doc: str, /) -> _Function:
     """Return a builtin that solves plain calls itself and passes all others to `general`."""
@@ -68,19 +68,48 @@ def triangles(values: _Array, weights: _Array | None, /) -> _Array:
     """For values (m, p, n) and weights (m, n), return each R with R'R = (values * weights) @ values.T."""
 
 def whiten(covariance: _Array, columns: _Array, /) -> tuple[_Array, _Array] | None:
-    """With covariance = L L', return L^-1 times each row of `columns`, and L's diagonal, or None."""
+    """With covariance = L D L', return L^-1 times each row of `columns`, and sqrt(D); or None."""
 
-def fold(X: _Array, y: _Array, weights: _Array | None, drop: bool, /) -> _Factor:
-    """Return the factor of [1 X y'], where y is (k, n)."""
+class FactorFields(TypedDict):
+    count: int
+    weight_sum: float
+    weight_max: float
+    weight_min: float
+    log_weight_sum: float
+    sizes: _Array
+    r: _Array
+    squares: _Array
+    exponents: list[int]
+    root_exponent: int
 
-def merge(first: _Factor, second: _Factor, /) -> _Factor: ...
-def select(factor: _Factor, columns: Sequence[int], responses: Sequence[int], /) -> _Factor: ...
-def solve_folded(
-    factor: _Factor,
-    intercept: bool,
-    detail: int,
-    ridge: _Array | None,
-    run_pass: Callable[[Request], _Array] | None,
-    /,
-) -> tuple[_Fields, float]:
-    """Return the results and, without `run_pass`, a bound on their relative error."""
+class Factor:
+    def __init__(self, **fields: Unpack[FactorFields]) -> None: ...
+    def fields(self) -> FactorFields: ...
+
+class Stream:
+    """Rows folded to the factor of [1 X y'], where y is (k, n)."""
+
+    responses: int
+    log_weight_sum: float
+    factor: Factor
+    origin: _Array | None
+    unweighted: Factor | None
+    def __init__(self, factor: Factor, origin: _Array | None, unweighted: Factor | None, /) -> None: ...
+    @staticmethod
+    def fold(X: _Array, y: _Array, weights: _Array | None, drop: bool, /) -> Stream: ...
+    def merged(self, other: Stream, /) -> Stream: ...
+    def with_response(self, response: int, /) -> Stream: ...
+    def without_weights(self) -> Stream: ...
+    def solve(
+        self,
+        intercept: bool,
+        with_x: bool,
+        of_ones: bool,
+        detail: int,
+        ridge: _Array | None,
+        epsilon: _Array,
+        response_epsilon: float,
+        run_pass: Callable[[Request], _Array] | None,
+        /,
+    ) -> tuple[_Fields, float]:
+        """Return the results and, without `run_pass`, a bound on their relative error."""

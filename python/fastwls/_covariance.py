@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._input.arrays import normalized
 from ._native import Array, Results
+from ._scaling import normalized, row_lengths
 
 
 class Sandwich(NamedTuple):
@@ -15,7 +15,8 @@ class Sandwich(NamedTuple):
 
     inverse: Array  # the F that made this Q; another solve may choose other signs, or another basis
     root: Array
-    blind: Array  # spans the rows of leverage one, whose variance HC2 and HC3 cannot estimate
+    blind: Array  # spans the rows of leverage one, whose variance no residual can tell
+    floor: Any  # `root` leaves a unit direction no longer than this where the scores vanish
     df: Any
     most_restrictions: Any  # that one test can take; clusters limit them
 
@@ -29,13 +30,17 @@ class Covariance:
 
     def loadings(self, L: Array | None) -> Array:
         """Return G with G G' = L cov L', NaN in the rows that cannot be estimated. None is the identity."""
+        return self._times_errors(self._in_basis(L))
+
+    def _in_basis(self, L: Array | None) -> Array:
+        """Return L in the thin Q's coordinates, NaN in the rows that are not estimable."""
         dropped = ~self.kept[..., None, :]
         both = self.inverse if L is None else L @ self.inverse
         if dropped.any():
             noise = 0 if L is None else 1e-8 * (np.abs(L) @ np.abs(self.inverse))
             undefined = (dropped & ~(np.abs(both) <= noise)).any(axis=-1, keepdims=True)
             both = np.where(undefined, np.nan, np.where(dropped, 0, both))
-        return self._times_errors(both)
+        return both
 
     def matrix(self) -> Array:
         loadings = self.loadings(None)
@@ -44,16 +49,16 @@ class Covariance:
         return symmetric
 
     def deviations(self, L: Array | None) -> Array:
-        direction, size = normalized(self.loadings(L))
-        lengths: Array = size * np.linalg.norm(direction, axis=-1)
-        return lengths
+        return row_lengths(self.loadings(L))
 
     def wald(self, L: Array, difference: Array) -> tuple[Array, Array]:
         """Return d' inverse(L cov L') d and the number of independent restrictions."""
-        direction, size = normalized(self.loadings(L))
+        rows = self._in_basis(L)
+        direction, size = normalized(self._times_errors(rows))
         statistic, count = self._distance(
             direction, np.where((size == 0) & (difference == 0), 0, difference / size)
         )
+        statistic = np.where(self._spans_no_variance(rows), np.nan, statistic)
         return statistic, np.where(np.isnan(statistic), L.shape[-2], count)
 
     def distance_from_constant(self, coef: Array, constant: Array) -> Array:
@@ -67,9 +72,10 @@ class Covariance:
             np.eye(coef.shape[-1]) * self.kept[..., None] - direction[..., None] * direction[..., None, :]
         )
         projector[np.abs(projector) < 1e-14] = 0
-        return self._distance(
+        statistic = self._distance(
             self._times_errors(projector), np.einsum("...ij,...j->...i", projector, rotated[..., 0])
         )[0]
+        return np.where(self._spans_no_variance(projector), np.nan, statistic)
 
     def condition(self) -> Array:
         """Return |F| |F^-1|. Largest singular values are accurate where smallest ones are not."""
@@ -85,11 +91,29 @@ class Covariance:
         product: Array = (
             rows @ self.sandwich.root if self.sandwich else rows * np.expand_dims(self.deviation, (-1, -2))
         )
-        if self.sandwich and self.sandwich.blind.any():
-            direction = normalized(rows)[0]
-            product[np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > 1e-6] = np.nan
-
+        if self.sandwich:
+            direction, size = normalized(rows)
+            length = np.linalg.norm(direction, axis=-1)
+            vanishes = (
+                row_lengths(direction @ self.sandwich.root)
+                <= np.expand_dims(self.sandwich.floor, -1) * length
+            )
+            product[
+                (vanishes & (size > 0)) | (np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > 1e-6)
+            ] = np.nan
         return product
+
+    def _spans_no_variance(self, rows: Array) -> Any:
+        """Whether the scores vanish along some combination of these rows, which are in Q's coordinates."""
+        if not self.sandwich:
+            return False
+        _, singular, span = np.linalg.svd(np.nan_to_num(normalized(rows)[0]), full_matrices=False)
+        independent = singular > 1e-13 * singular[..., :1]
+        lengths = np.linalg.svd(
+            np.nan_to_num(span * independent[..., None] @ self.sandwich.root), compute_uv=False
+        )
+        floor = np.expand_dims(self.sandwich.floor, -1)
+        return (independent & (floor > 0) & (lengths <= floor)).any(axis=-1)
 
     def _distance(self, rows: Array, offset: Array) -> tuple[Array, Array]:
         """Return the squared length of the shortest z with rows z = offset, or NaN if none, and the rank."""

@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._covariance import Covariance, Sandwich
+from ._exactness import Exactness, examine_rows, may_be_exact
 from ._native import Array, Detail, Results
 from ._robust import Robust, estimate_sandwich
 from ._samples import Stack, Totals, with_intercept
+
+# Taking a row's part from rss leaves seven of its ten digits at this share. Below it the other rows are
+# fitted afresh.
+_LEAST_SHARE_LEFT = 1e-3
 
 
 class NoRowsError(AttributeError, ValueError):
@@ -35,6 +40,7 @@ class Streamed(NamedTuple):
 
     totals: Totals
     log_weight_sum: Any
+    exactness: Exactness | None
 
 
 class Estimate:
@@ -101,7 +107,11 @@ class Estimate:
 
     @cached_property
     def sandwich(self) -> Sandwich | None:
-        return estimate_sandwich(self.sample, self.robust, self.model.frequency) if self.robust else None
+        if not self.robust:
+            return None
+        sandwich = estimate_sandwich(self.sample, self.robust, self.model.frequency)
+        # In an exact fit a variance of zero is the truth.
+        return sandwich._replace(floor=np.where(self.is_exact, -1, sandwich.floor))
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -117,6 +127,48 @@ class Estimate:
         return stderr
 
     @cached_property
+    def exactness(self) -> Exactness | None:
+        """None if no member is near to exact."""
+        if isinstance(self.source, Streamed):
+            return self.source.exactness
+        # Whitening can magnify rounding without limit.
+        candidates = may_be_exact(self.normed) | (self.source.observed is not self.source.problem)
+        if not np.any(candidates):
+            return None
+        return Exactness(*self.source.map_given(examine_rows, candidates)).among(candidates)
+
+    @property
+    def is_exact(self) -> Any:
+        return self.exactness.is_exact if self.exactness else np.zeros(np.shape(self.results.rank), bool)
+
+    @property
+    def tested_exactness(self) -> Exactness | None:
+        """Under a known scale the tests use no residuals, so an exact fit is like any other."""
+        return self.exactness if self.model.scale is None or self.robust else None
+
+    @cached_property
+    def tested_coef(self) -> Array:
+        """The coefficients, with zero for those that are only rounding."""
+        exactness = self.tested_exactness
+        return np.where(exactness.vanishes(None), 0, self.results.coef) if exactness else self.results.coef
+
+    @cached_property
+    def tvalues(self) -> Array:
+        exactness, ratio = self.tested_exactness, self.results.coef / self.stderr
+        return np.where(exactness.vanishes(None), np.nan, ratio) if exactness else ratio
+
+    def wald(self, L: Array, value: Array) -> tuple[Array, Array]:
+        """Return chi-squared for L @ coef == value, and the number of independent restrictions."""
+        statistic, count = self.covariance.wald(L, self.results.coef @ L.T - value)
+        if exactness := self.tested_exactness:
+            is_false = ~exactness.vanishes(L, value).all(axis=-1) & ~np.isnan(
+                self.covariance.deviations(L)
+            ).any(axis=-1)
+            statistic = np.where(exactness.is_exact, np.where(is_false, np.inf, np.nan), statistic)
+            count = np.where(exactness.is_exact, np.linalg.matrix_rank(L), count)
+        return statistic, count
+
+    @cached_property
     def totals(self) -> Totals:
         return self.source.totals if isinstance(self.source, Streamed) else self.source.totals()
 
@@ -128,7 +180,8 @@ class Estimate:
     def total_norm(self) -> Any:
         """The null model's residual norm, in this model's units; NaN if there is nothing to explain."""
         norm = np.ldexp(self.totals.norm, self.totals.exponent - self.normed.exponent)
-        return np.where(norm > 0, np.maximum(norm, self.normed.norm), np.nan)
+        is_flat = self.exactness.is_flat & self.totals.has_constant if self.exactness else np.False_
+        return np.where((norm > 0) & ~is_flat, np.maximum(norm, self.normed.norm), np.nan)
 
     @property
     def unexplained(self) -> Any:
@@ -139,6 +192,7 @@ class Estimate:
         if self.robust:
             constant = np.where(self.totals.has_constant[..., None], self.totals.constant, 0)
             statistic = self.covariance.distance_from_constant(self.results.coef, constant)
+            statistic = np.where(self.is_exact, np.inf * self.total_norm, statistic)
         else:
             statistic = np.square(self.total_norm / self.deviation) * (1 - self.unexplained)
         return np.where(self.df_model > 0, statistic / self.df_model, np.nan)
@@ -152,8 +206,14 @@ class Estimate:
                 if isinstance(self.source, Streamed)
                 else self.source.log_weight_sum()
             )
+        if self.model.scale is not None:
+            return (log_weights - self.nobs * math.log(2 * math.pi * self.model.scale) - self.chi2) / 2
         log_rss = 2 * (np.log(self.normed.norm) + math.log(2) * self.normed.exponent)
         return (log_weights - self.nobs * (log_rss + np.log(np.divide(2 * np.pi, self.nobs)) + 1)) / 2
+
+    @property
+    def chi2(self) -> Any:
+        return np.square(self.normed.norm / self.deviation) * (np.nan if self.model.scale is None else 1)
 
     @property
     def cond(self) -> Any:
@@ -200,18 +260,28 @@ class Estimate:
         roots = 1.0 if self.model.frequency else np.sqrt(sample.resolved.plain_weights())
         exponent = np.nan_to_num(sample.by_row(self.normed.exponent)).astype(int)
         scaled = self.influence[0] * np.ldexp(roots, -exponent) / sample.by_row(self.deviation)
-        return np.where(self.slack > 0, scaled / np.sqrt(self.slack), np.nan)
+        defined = self.slack > 0
+        if self.model.scale is None and self.exactness:
+            defined &= sample.by_row(self.is_exact) == 0
+        return np.where(defined, scaled / np.sqrt(self.slack), np.nan)
 
     @property
     def studentized(self) -> Array:
         if self.model.scale is not None:
             return self.standardized
-        df = self.sample.by_row(self.df_resid)
-        return np.where(
-            df > 1,
-            self.standardized * np.sqrt((df - 1) / np.maximum(df - np.square(self.standardized), 0)),
-            np.nan,
-        )
+        sample = self.sample
+        df = np.broadcast_to(sample.by_row(self.df_resid), self.standardized.shape)
+        left = np.where(df > 1, 1 - np.square(self.standardized) / df, np.nan)  # of rss, without the row
+        studentized: Array = self.standardized * np.sqrt((df - 1) / df / left)
+        if (outlying := left < _LEAST_SHARE_LEFT).any():
+            rest = sample.solve_without(np.nonzero(outlying), self.model.frequency)
+            norm, exponent = (
+                np.broadcast_to(sample.by_row(part), df.shape)[outlying]
+                for part in (self.normed.norm, self.normed.exponent)
+            )
+            ratio = np.ldexp(norm / rest.norm, exponent.astype(int) - rest.exponent)
+            studentized[outlying] = self.standardized[outlying] * np.sqrt(1 - 1 / df[outlying]) * ratio
+        return studentized
 
     @property
     def cooks_distance(self) -> Array:

@@ -34,12 +34,12 @@ class HypothesisTest(NamedTuple):
     pvalue: Any
 
 
-def _present(estimate: Estimate, values: Any, tail: int = 0) -> Any:
+def _present(estimate: Estimate, values: Any, tail: int = 0, *, rounded: bool = True) -> Any:
     """Move the response axis past `tail` axes, and round to the caller's precision."""
     values = np.asarray(values)
     if tail and estimate.model.has_responses:
         values = np.moveaxis(values, -1 - tail, -1)
-    if estimate.model.is_single and values.dtype.kind == "f":
+    if rounded and estimate.model.is_single and values.dtype.kind == "f":
         values = values.astype(np.float32)
     return values[()]
 
@@ -66,12 +66,20 @@ class _Result:
             return _present(estimate, self.compute(estimate), self.tail)
 
 
+class _PValue(_Result):
+    """Always float64: float32 would round the small ones to zero."""
+
+    def evaluate(self, estimate: Estimate) -> Any:
+        with np.errstate(all="ignore"):
+            return _present(estimate, self.compute(estimate), self.tail, rounded=False)
+
+
 class _StandardErrors(_Result):
     """Hot loops read this, and for one plain problem NumPy's overhead would be most of the call."""
 
     def evaluate(self, estimate: Estimate) -> Any:
-        _, rank, nobs, norm, _, _, spread = estimate.results[:7]
-        model = estimate.model
+        results, model = estimate.results, estimate.model
+        rank, nobs, norm, spread = results.rank, results.nobs, results.norm, results.spread
         if (
             type(norm) is float
             and spread is not None
@@ -81,12 +89,6 @@ class _StandardErrors(_Result):
         ):
             return spread * (norm / math.sqrt(nobs - rank))
         return super().evaluate(estimate)
-
-
-def _chi2(estimate: Estimate) -> Any:
-    return np.square(estimate.normed.norm / estimate.deviation) * (
-        np.nan if estimate.model.scale is None else 1
-    )
 
 
 def _r2_adj(e: Estimate) -> Any:
@@ -109,14 +111,14 @@ class Fit:
         raise AttributeError(f"a Fit is immutable; cannot delete {name!r}")
 
     def __getstate__(self) -> dict[str, Any]:
-        from ._storage import save_estimate
+        from ._storage.fits import save_fit
 
-        return save_estimate(self._estimate)
+        return save_fit(self._estimate)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from ._storage import load_estimate
+        from ._storage.fits import load_fit
 
-        self.__dict__["_estimate"] = load_estimate(state)
+        self.__dict__["_estimate"] = load_fit(state)
 
     def __repr__(self) -> str:
         return f"Fit(names={self.names}, coef={np.array2string(self.coef, separator=', ', threshold=30)})"
@@ -137,10 +139,10 @@ class Fit:
         lambda e: ~np.isnan(e.detailed.spread), "Whether the data determine each coefficient.", 1
     )
     scale = _Result(lambda e: e.scale, "The variance of a row of weight one, estimated or as given.")
-    tvalues = _Result(lambda e: e.results.coef / e.stderr, "coef / stderr.", 1)
-    pvalues = _Result(
+    tvalues = _Result(lambda e: e.tvalues, "coef / stderr; NaN where both are zero but for rounding.", 1)
+    pvalues = _PValue(
         lambda e: distributions.two_sided_pvalue(
-            e.results.coef / e.stderr, None if e.test_df is None else np.expand_dims(e.test_df, -1)
+            e.tvalues, None if e.test_df is None else np.expand_dims(e.test_df, -1)
         ),
         "Two-sided p-values: from Student's t, or from the normal under a known scale.",
         1,
@@ -150,15 +152,17 @@ class Fit:
     )
     r2_adj = _Result(_r2_adj, "R-squared adjusted for the degrees of freedom.")
     fvalue = _Result(lambda e: e.fvalue, "The F statistic against the model that r2 compares with.")
-    f_pvalue = _Result(
+    f_pvalue = _PValue(
         lambda e: distributions.f_pvalue(e.fvalue, e.df_model, e.test_df), "The p-value of fvalue."
     )
-    loglik = _Result(lambda e: e.loglik, "The Gaussian log-likelihood, maximised over the scale too.")
+    loglik = _Result(
+        lambda e: e.loglik, "The Gaussian log-likelihood, at the known scale or else the likeliest."
+    )
     aic = _Result(lambda e: 2 * e.results.rank - 2 * e.loglik, "2 rank - 2 loglik.")
     bic = _Result(lambda e: np.log(e.nobs) * e.results.rank - 2 * e.loglik, "rank log(nobs) - 2 loglik.")
-    chi2 = _Result(_chi2, "rss / scale under a known scale, and otherwise NaN.")
-    chi2_pvalue = _Result(
-        lambda e: distributions.chi2_pvalue(_chi2(e), e.df_resid),
+    chi2 = _Result(lambda e: e.chi2, "rss / scale under a known scale, and otherwise NaN.")
+    chi2_pvalue = _PValue(
+        lambda e: distributions.chi2_pvalue(e.chi2, e.df_resid),
         "The goodness of fit: P(chi-squared > chi2).",
     )
     cond = _Result(lambda e: e.cond, "The 2-norm condition number of sqrt(weights) * X.")
@@ -196,7 +200,7 @@ class Fit:
     def conf_int(self, level: float = 0.95) -> Array:
         """Return confidence intervals for the coefficients, with (low, high) on the last axis."""
         with np.errstate(all="ignore"):
-            return self._interval(self._estimate.results.coef, self._estimate.stderr, level)
+            return self._interval(self._estimate.tested_coef, self._estimate.stderr, level)
 
     def predict(self, X: ArrayLike) -> Array:
         """Return every member's prediction for each row of X. Labelled columns are matched by name."""
@@ -230,15 +234,14 @@ class Fit:
         Labels on L's columns are matched to `names`, and labels on `value` to L's rows.
         """
         estimate = self._estimate
-        coef = estimate.results.coef
         matrix, target = as_restrictions(L, value, self.names)
         df: Any
         with np.errstate(all="ignore"):
-            statistic, count = estimate.covariance.wald(matrix, coef @ matrix.T - target)
+            statistic, count = estimate.wald(matrix, target)
             pvalue, df = distributions.f_pvalue(statistic / count, count, estimate.test_df), count[()]
             if estimate.test_df is not None:
                 statistic, df = statistic / count, (df, np.asarray(estimate.test_df)[()])
-        return HypothesisTest(_present(estimate, statistic), df, _present(estimate, pvalue))
+        return HypothesisTest(_present(estimate, statistic), df, _present(estimate, pvalue, rounded=False))
 
     def breusch_pagan(self, Z: ArrayLike | None = None) -> HypothesisTest:
         """Test whether the variance of weighted_resid depends on Z (by default X), in Koenker's form."""
@@ -305,9 +308,12 @@ class Fit:
             regressors = as_regressors(Z, "Z", observed, allow_batch=not isinstance(sample, Partition))[0]
             require_finite(observed.align(regressors), "Z", sample.weights)
         with np.errstate(all="ignore"):
+            epsilon = observed.method.epsilon if Z is None else None
             statistic, df = lagrange_test(
-                sample, regressors, estimate.model.frequency, with_products=with_products
+                sample, regressors, epsilon, estimate.model.frequency, with_products=with_products
             )
+            statistic = np.where(estimate.is_exact, np.nan, statistic)
+        pvalue = distributions.chi2_pvalue(statistic, df)
         return HypothesisTest(
-            *(_present(estimate, part) for part in (statistic, df, distributions.chi2_pvalue(statistic, df)))
+            _present(estimate, statistic), _present(estimate, df), _present(estimate, pvalue, rounded=False)
         )

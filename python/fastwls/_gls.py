@@ -8,37 +8,40 @@ import numpy as np
 
 from . import _core
 from ._errors import first_index, subscript
-from ._input.arrays import common_index, filled, hold
+from ._input.coerced import CoercedArray, filled
 from ._input.messages import explain
 from ._input.problem import Problem
 from ._native import Array, Method
-from ._samples import Stack, with_intercept
+from ._samples import MemberFunction, Stack, column_epsilon, with_intercept
 
 
 class Whitened(Stack):
-    """`problem` holds L^-1 X and L^-1 y, with the weights 1 and 0 marking the present rows."""
+    """With error_cov = L D L', `problem` holds L^-1 X, L^-1 y and the weights 1 / D."""
 
-    def __init__(self, problem: Problem, observed: Problem, constant: Array, deviation: Array) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, observed: Problem, constant: Array) -> None:
+        design = with_intercept(observed.X) if observed.method.intercept else observed.X
+        method = Method(
+            rcond=observed.method.rcond,
+            stored_intercept=observed.method.intercept,
+            epsilon=np.append([np.finfo(float).eps] * observed.method.intercept, column_epsilon(observed)),
+            unwhitened=np.broadcast_to(design, problem.X.shape),
+        )
+        super().__init__(problem._replace(method=method))
         self._observed = observed
         self.constant = constant  # L^-1 times a column of ones
-        self.deviation = deviation  # L's diagonal, infinite in absent rows
 
     @property
     def observed(self) -> Problem:
         return self._observed
 
-    @property
-    def weights(self) -> Array:
-        return np.broadcast_to(self.deviation**-2.0, self.problem.row_shape)
-
     def null_design(self) -> Array:
         return self.constant
 
+    def map_given(self, function: MemberFunction, chosen: Any) -> tuple[Array, ...]:
+        return function(self.observed.resolved()._replace(weights=self.weights))
 
-def whiten(observed: Problem, error_cov: Any) -> Whitened:
-    held = hold(error_cov, "error_cov")
-    common_index(X=observed.labels, error_cov=held.labels)
+
+def whiten(observed: Problem, held: CoercedArray) -> Whitened:
     covariance, n = filled(held, "error_cov"), observed.y.shape[-1]
     if covariance.shape[-2:] != (n, n) or covariance.ndim > observed.X.ndim - observed.has_responses:
         raise ValueError(
@@ -83,11 +86,10 @@ def whiten(observed: Problem, error_cov: Any) -> Whitened:
             target[..., rows] = values.reshape(part.shape)
 
     design, intercept = design.swapaxes(-1, -2), observed.method.intercept
-    method = Method(rcond=observed.method.rcond, stored_intercept=intercept)
     problem = observed._replace(
-        X=design[..., 1 - intercept :], y=response[..., 0, :], weights=present, method=method
+        X=design[..., 1 - intercept :], y=response[..., 0, :], weights=deviation**-2.0
     )
-    return Whitened(problem, observed, design[..., :1], deviation)
+    return Whitened(problem, observed, design[..., :1])
 
 
 def _usable_rows(covariance: Array, mask: Array | None, observed: Problem) -> Array:
@@ -113,6 +115,8 @@ def _factor_and_solve(matrix: Array, columns: Array, rows: Array) -> tuple[Array
     )
     if asymmetry.any():
         raise ValueError(f"error_cov is not symmetric: {entry(asymmetry)}, unlike its mirror image")
+    if (tiny := np.diag((size > 0) & (size < 2.0**-480))).any():
+        raise ValueError(f"{entry(tiny)}: that is too small to invert; rescale y and error_cov")
     result = _core.whiten(matrix, columns)
     # A pivot lost in rounding means that the matrix is singular, whatever its computed sign.
     if result is None or (result[1] <= size * np.sqrt(4 * len(size) * np.finfo(float).eps)).any():

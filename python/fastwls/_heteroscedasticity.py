@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ._errors import first_index
-from ._input.arrays import common_index, filled, hold, normalized
-from ._input.problem import Problem, as_matrix
+from ._input.problem import Problem
 from ._native import Array, Detail, Method
 from ._samples import Stack, solve_stack
+from ._scaling import normalized
 
-
-def as_regressors(Z: Any, name: str, problem: Problem, *, allow_batch: bool = True) -> Array:
-    """Coerce the variables that the variance may depend on, to (..., n, z)."""
-    held = hold(Z, name)
-    common_index(X=problem.labels, **{name: held.labels})
-    values, n = as_matrix(filled(held, name), name), problem.y.shape[-1]
-    batch = problem.row_shape[: -1 - problem.has_responses] if allow_batch else ()
-    leading = values.shape[:-2]
-    fits = len(leading) <= len(batch) and all(
-        a in (1, b) for a, b in zip(leading[::-1], batch[::-1], strict=False)
-    )
-    if values.shape[-2] != n or not fits:
-        raise ValueError(f"{name} has shape {values.shape}; expected one row for each of the {n} rows of X")
-    return values
+_SQUARES_ERROR = 2e-10
 
 
 def require_finite(Z: Array, name: str, weights: Array) -> None:
@@ -33,7 +18,9 @@ def require_finite(Z: Array, name: str, weights: Array) -> None:
         raise ValueError(f"{name} is not finite in row {first_index(bad)[-1]}, which counts in the fit")
 
 
-def lagrange_test(sample: Stack, Z: Array, frequency: bool, *, with_products: bool) -> tuple[Array, ...]:
+def lagrange_test(
+    sample: Stack, Z: Array, epsilon: Array | None, frequency: bool, *, with_products: bool
+) -> tuple[Array, ...]:
     """Return Koenker's n R^2 for the squared weighted residuals on a constant and Z, and its df."""
 
     def test(problem: Problem, Z: Array) -> tuple[Array, ...]:
@@ -42,16 +29,20 @@ def lagrange_test(sample: Stack, Z: Array, frequency: bool, *, with_products: bo
         copies = np.where(present, weights if frequency else 1.0, 0)
         residual = normalized(np.where(present, results.residual, 0))[0]
         squares = np.square(residual if frequency else normalized(residual * np.sqrt(weights))[0])
+        method = Method(intercept=True, epsilon=epsilon)
         if with_products:
             Z = _with_products(Z, present)
-        full, null = (
-            solve_stack(Problem(part, squares, copies, Method(intercept=True)), Detail.NORMS)
-            for part in (Z, Z[..., :0])
-        )
+            method = method._replace(
+                epsilon=None
+                if epsilon is None
+                else np.append(epsilon, np.add.outer(epsilon, epsilon)[np.triu_indices(len(epsilon))])
+            )
+        full = solve_stack(Problem(Z, squares, copies, method), Detail.NORMS)
+        null = solve_stack(Problem(Z[..., :0], squares, copies, Method(intercept=True)), Detail.NORMS)
+        # The squares are at most 1, and each is as certain as the residual's length.
+        varies = null.norm > _SQUARES_ERROR * np.sqrt(copies.sum(axis=-1))
         df = np.maximum(full.rank - 1, 0)
-        explained = np.where(
-            (df > 0) & (null.norm > 0), 1 - np.square(np.divide(full.norm, null.norm)), np.nan
-        )
+        explained = np.where((df > 0) & varies, 1 - np.square(np.divide(full.norm, null.norm)), np.nan)
         return copies.sum(axis=-1) * np.maximum(explained, 0), df
 
     return sample.map_members(test, Z)
@@ -69,9 +60,11 @@ def _with_products(Z: Array, present: Array) -> Array:
 def estimate_weights(unweighted: Problem, Z: Array) -> Array:
     """Return 1 / variance, from the regression of the log squared OLS residuals on a constant and Z."""
     present = unweighted.plain_weights() > 0
-    size = np.abs(np.nan_to_num(solve_stack(unweighted, Detail.INFLUENCE).residual))
+    ordinary = solve_stack(unweighted, Detail.INFLUENCE)
+    size = np.abs(np.nan_to_num(ordinary.residual))
     # A residual that is zero but for rounding has no logarithm worth fitting.
     informative = size > 1e-12 * size.max(axis=-1, keepdims=True, initial=0)
+    informative &= np.expand_dims(ordinary.norm > ordinary.roundoff, -1)
     logs = 2 * np.log(np.where(informative, size, 1))
     coef = np.nan_to_num(
         solve_stack(Problem(Z, logs, informative, Method(intercept=True)), Detail.COEFFICIENTS).coef

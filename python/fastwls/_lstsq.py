@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _CUT_COLUMN = (
-    "a column of a is so small beside the largest that it may be round-off, and was cut as NumPy cuts it; "
+    "a column of a is so small beside the largest that it may be round-off, and explains nothing, so "
+    "it was cut as NumPy cuts it; "
     "if it is real, rescale it or use fastwls.solve"
 )
 _RANKS = tuple(np.arange(64, dtype=np.int32))  # making one costs a tenth of a small call
@@ -41,7 +42,7 @@ def lstsq(
     """Return ``(x, residuals, rank, s)`` as `numpy.linalg.lstsq` does, with optional row weights.
 
     `weights` multiply the squared residuals, and `s` belongs to ``sqrt(weights) * a``. Masks are honoured,
-    and at the default `rcond` neither the columns' units nor the weights alone cause truncation.
+    and at the default `rcond` no column is lost to units, weights or the number of rows.
     """
     rcond = None if rcond is None else as_rcond(rcond)
     if plain := _core.lstsq_plain(a, b, weights, rcond):

@@ -28,11 +28,13 @@ class Results(NamedTuple):
     nobs: Any
     norm: Any
     exponent: Any
+    roundoff: Any
     inverse: Array
     spread: Array
     residual: Array
     slack: Array
     basis: Array
+    score_error: Any
 
 
 class Method(NamedTuple):
@@ -44,3 +46,4 @@ class Method(NamedTuple):
     min_rows: int = 1
     stored_intercept: bool = False  # X's own first column is an intercept
     epsilon: Array | None = None  # of the type that stored each column of X, if X's own dtype does not tell
+    unwhitened: Array | None = None  # X before whitening, in the same shape; the rank belongs to it

@@ -28,8 +28,12 @@ class Partition(Stack):
     ) -> tuple[Any, ...]:
         raise NotImplementedError
 
-    def blocks(self) -> Iterator[tuple[Array, Array]]:
-        """Yield blocks of members, and a row of row numbers for each, padded with -1."""
+    def blocks(self, chosen: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield blocks of positions in `chosen`, and for each such member its row numbers, padded with -1."""
+        raise NotImplementedError
+
+    def member_of(self, rows: Array) -> Array:
+        """Return the member whose results describe each row."""
         raise NotImplementedError
 
     def solve(self, detail: Detail, problem: Problem | None = None) -> Results:
@@ -58,13 +62,35 @@ class Partition(Stack):
         )
 
     def map_members(self, function: MemberFunction, *matrices: Array) -> tuple[Array, ...]:
+        return self._map(function, np.arange(self.members), matrices)
+
+    def map_given(self, function: MemberFunction, chosen: Any) -> tuple[Array, ...]:
+        return self._map(function, np.flatnonzero(chosen.reshape(self.members, -1).any(axis=1)), ())
+
+    def _map(self, function: MemberFunction, chosen: Array, matrices: tuple[Array, ...]) -> tuple[Array, ...]:
         outputs: list[Array] = []
-        for members, rows in self.blocks():
+        for block, rows in self.blocks(chosen):
             parts = function(self.gather(rows), *(self.problem.align(matrix[rows]) for matrix in matrices))
-            outputs = outputs or [np.empty((self.members, *part.shape[1:]), part.dtype) for part in parts]
+            outputs = outputs or [np.zeros((self.members, *part.shape[1:]), part.dtype) for part in parts]
             for output, part in zip(outputs, parts, strict=True):
-                output[members] = part
+                output[chosen[block]] = part
         return tuple(outputs)
+
+    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Results:
+        *response, row = rows
+        order, parts = [], []
+        for block, held in self.blocks(self.member_of(row)):
+            inside = (
+                np.arange(len(block)),
+                *(axis[block] for axis in response),
+                (held == row[block, None]).argmax(axis=1),
+            )
+            order.append(block)
+            parts.append(Stack(self.gather(held)).solve_without(inside, one_copy))
+        places = np.argsort(np.concatenate(order))
+        return Results._make(
+            None if field[0] is None else np.concatenate(field)[places] for field in zip(*parts, strict=True)
+        )
 
     def sum_rows(self, values: Array) -> Array:
         return np.moveaxis(np.apply_along_axis(self.sum_response, -1, values), -1, 0)
@@ -99,10 +125,14 @@ class Groups(Partition):
     def sum_response(self, values: Array) -> Array:
         return np.bincount(self.codes + 1, values, self.members + 1)[1:]
 
-    def blocks(self) -> Iterator[tuple[Array, Array]]:
+    def member_of(self, rows: Array) -> Array:
+        members: Array = self.codes[rows]
+        return members
+
+    def blocks(self, chosen: Array) -> Iterator[tuple[Array, Array]]:
         order = np.argsort(self.codes, kind="stable")
         counts = np.bincount(self.codes + 1)
-        starts, sizes = np.cumsum(counts)[:-1], counts[1:]
+        starts, sizes = np.cumsum(counts)[chosen], counts[chosen + 1]
         classes = np.frexp(sizes)[1]  # padding at most doubles a member
         for size_class in np.unique(classes):
             alike = np.flatnonzero(classes == size_class)
@@ -113,7 +143,7 @@ class Groups(Partition):
 
     def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
         outputs = np.full((2, *self.problem.row_shape), np.nan)
-        for _, rows in self.blocks():
+        for _, rows in self.blocks(np.arange(self.members)):
             results = solve_stack(self.gather(rows), Detail.INFLUENCE)
             for output, part in zip(outputs, (results.residual, results.slack), strict=True):
                 output[..., rows[rows >= 0]] = np.moveaxis(part, 0, -2)[..., rows >= 0]
@@ -142,9 +172,12 @@ class Windows(Partition):
         sums[:, :-1] += np.cumsum(blocks[:-1, :0:-1], axis=1)[:, ::-1]
         return sums.ravel()[: len(values)]
 
-    def blocks(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
-        for members in self.split(np.arange(self.members) if chosen is None else chosen, self.window):
-            yield members, np.maximum(members[:, None] + np.arange(1 - self.window, 1), -1)
+    def member_of(self, rows: Array) -> Array:
+        return rows
+
+    def blocks(self, chosen: Array) -> Iterator[tuple[Array, Array]]:
+        for block in self.split(np.arange(len(chosen)), self.window):
+            yield block, np.maximum(chosen[block, None] + np.arange(1 - self.window, 1), -1)
 
     def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
         """Use each window's own results for its last row, and reread the window where they would cancel."""
@@ -163,8 +196,8 @@ class Windows(Partition):
             & (root * (np.abs(X) * self.by_row(results.spread, 1)).sum(axis=-1) < 1e6)
             & (root * np.abs(terms).sum(axis=-1) < 1e5 * self.by_row(results.norm))
         )
-        doubtful = (~sound & ~np.isnan(residual)).reshape(-1, self.members).any(axis=0)
-        for members, rows in self.blocks(np.flatnonzero(doubtful)):
-            again = solve_stack(self.gather(rows), Detail.INFLUENCE)
+        doubtful = np.flatnonzero((~sound & ~np.isnan(residual)).reshape(-1, self.members).any(axis=0))
+        for block, rows in self.blocks(doubtful):
+            members, again = doubtful[block], solve_stack(self.gather(rows), Detail.INFLUENCE)
             residual[..., members], slack[..., members] = again.residual[..., -1].T, again.slack[..., -1].T
         return residual, slack

@@ -55,17 +55,19 @@ def polyfit(
         powers = _powers(points, order)
         weights, unit = _squares(roots) if roots else (None, 1.0)
     problem = prepare(powers, values, weights, None, Method())
-    if rcond is None:
-        present: Any = problem.weights
-        if present is not None and present.ndim == 2:
-            present = present.all(axis=0)
-        rcond = (len(points.values) if present is None else np.count_nonzero(present)) * _EPSILON
+    rcond = as_rcond(rcond)
     detail = Detail.COVARIANCE if cov and not full else Detail.NORMS if full else Detail.COEFFICIENTS
-    answer = solve_like_numpy(problem, as_rcond(rcond), ("vander(x)", "y", "w"), detail, unit_columns=True)
+    answer = solve_like_numpy(problem, rcond, ("vander(x)", "y", "w"), detail, unit_columns=True)
 
     coef = answer.coef.T if problem.has_responses else answer.coef[0]
     if full:
-        return coef, answer.squares * unit * unit, answer.rank, answer.singular, rcond
+        return (
+            coef,
+            answer.squares * unit * unit,
+            answer.rank,
+            answer.singular,
+            answer.nobs * _EPSILON if rcond is None else rcond,
+        )
     if answer.rank != order:
         warn("Polyfit may be poorly conditioned", RankWarning)
     if not cov:

@@ -12,6 +12,7 @@ from . import _core
 from ._covariance import Sandwich
 from ._input.problem import Problem
 from ._native import Array, Detail
+from ._newey_west import moving_sums
 from ._samples import Stack, solve_stack
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
@@ -44,12 +45,12 @@ def _estimate(
     nobs: Any = weights.sum(axis=-1) if frequency else np.asarray(results.nobs)
     df = np.where(nobs > results.rank, nobs - results.rank, np.nan)
 
-    blind = np.zeros(results.inverse.shape)
+    slack = 1 - (1 - results.slack) / weights if frequency else results.slack
+    interpolated = slack <= 0
+    blind = _root(basis, interpolated) if interpolated.any() else np.zeros(results.inverse.shape)
     if robust.kind in ("HC2", "HC3"):
-        slack = 1 - (1 - results.slack) / weights if frequency else results.slack
         residual /= slack if robust.kind == "HC3" else np.sqrt(slack)
-        if (interpolated := slack <= 0).any():
-            blind, residual[interpolated] = _root(basis, interpolated), 0
+        residual[interpolated] = 0
     # Fresh memory costs more than the arithmetic here, so the slack's array is used again.
     roots = np.sqrt(weights, out=results.slack)
     residual *= np.ldexp(roots, -np.expand_dims(results.exponent, -1)) if np.any(results.exponent) else roots
@@ -64,17 +65,24 @@ def _estimate(
     correction, most_restrictions = nobs / df, results.rank + 0 * df
     if clusters is not None:
         ones = np.sign(weights, out=roots)
-        scores, count = _cluster_sums(basis, residual, np.broadcast_to(clusters[..., 0], ones.shape), ones)
+        codes = np.broadcast_to(clusters[..., 0], ones.shape)
+        scores, count = _cluster_sums(basis, residual, codes, ones)
+        if np.any(results.score_error == 0):  # no bound holds for the whole, so each sum answers for itself
+            scores[
+                np.abs(scores) <= 1e-10 * _cluster_sums(np.abs(basis), np.abs(residual), codes, ones)[0]
+            ] = 0
         most_restrictions = df = np.where(count > 1, count - 1, np.nan) + 0 * df
         correction = correction * (nobs - 1) / nobs * count / df
         root = _root(scores)
     elif robust.lags is not None:
         scores = np.multiply(basis, residual[..., None, :], out=basis)
-        root = _root(_moving_sums(scores, weights if frequency else present, robust.lags))
+        root = _root(moving_sums(scores, weights if frequency else present, robust.lags))
     else:
         root = _root(basis, np.square(residual, out=residual))
     root *= np.expand_dims(unit * np.sqrt(correction if robust.kind == "HC1" else 1 + 0 * df), (-1, -2))
-    return results.inverse, root, blind, df, most_restrictions
+    # HC2 and HC3 magnify the errors with the residuals.
+    floor = results.score_error * np.fmax(1, unit / results.norm)
+    return results.inverse, root, blind, floor, df, most_restrictions
 
 
 def _root(scores: Array, weights: Array | None = None) -> Array:
@@ -105,24 +113,3 @@ def _cluster_sums(basis: Array, residual: Array, clusters: Array, ones: Array) -
     ones = ones.reshape(members, n)
     sizes = _core.sum_by_label(ones[:, None], ones, codes, width)
     return sums.reshape(*batch, p, width), np.count_nonzero(sizes.reshape(*batch, width), axis=-1)
-
-
-def _moving_sums(scores: Array, copies: Array, lags: int) -> Array:
-    """Return scaled sums of lags + 1 neighbours, whose products carry Newey and West's weights.
-
-    Two scores l rows apart share lags + 1 - l of the sums. Absent rows leave no gap in the series.
-    """
-    if not (copies == 1).all():
-        counts = copies.astype(np.int64)
-        series = np.zeros((*scores.shape[:-1], int(counts.sum(axis=-1).max(initial=0))))
-        for member in np.ndindex(scores.shape[:-2]):
-            series[member][:, : counts[member].sum()] = np.repeat(scores[member], counts[member], axis=-1)
-        scores = series
-    *lead, n = scores.shape
-    span = max(1, min(lags + 1, n))
-    sums = np.zeros((*lead, n + span - 1))
-    for start in range(span):
-        sums[..., start : start + n] += scores
-    if lags >= span:  # the remaining sums each hold the whole series
-        sums = np.concatenate([sums, scores.sum(axis=-1, keepdims=True) * np.sqrt(lags + 1 - span)], axis=-1)
-    return np.divide(sums, np.sqrt(lags + 1), out=sums)

@@ -6,6 +6,7 @@ the response axis, if any. Per-row arrays end in the row axis.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._input.arrays import compact
 from ._input.problem import Problem
+from ._input.views import compact
 from ._native import Array, Detail, Method, Results
 
 # Takes a stack with plain weights, and matrices aligned with its X. Returns per-member arrays.
@@ -38,23 +39,39 @@ def with_intercept(X: Array) -> Array:
     return np.concatenate([np.ones((*X.shape[:-1], 1)), X], axis=-1)
 
 
+def column_epsilon(problem: Problem) -> Array:
+    """Return the machine epsilon of the type that stored each column of X."""
+    if problem.method.epsilon is not None:
+        return problem.method.epsilon
+    return np.full(problem.X.shape[-1], np.finfo("f" if problem.X.dtype.char == "f" else float).eps, float)
+
+
+def find_constant(regress_ones: Callable[[bool], Results], epsilon: Array) -> tuple[Any, Array]:
+    """Return whether the columns span a constant by the rank rule, and the coefficients that make it.
+
+    `regress_ones(intercept)` regresses ones on X, unweighted.
+    """
+    ones = regress_ones(False)
+    distance = ones.norm / np.sqrt(ones.nobs)
+    spanned: Any = distance <= _core.rank_tolerance(np.finfo(float).eps)
+    if (doubtful := ~spanned & (distance <= _core.rank_tolerance(epsilon.max(initial=0)))).any():
+        # That is near enough only if coarse columns are among those that make the constant.
+        spanned = spanned | (doubtful & (regress_ones(True).rank == ones.rank))
+    return spanned, ones.coef
+
+
 def totals_of(
-    columns: int, solve_constant: Callable[[], Results] | None, solve_null: Callable[[bool], Results]
+    columns: int, constant: tuple[Any, Array] | None, solve_null: Callable[[bool], Results]
 ) -> Totals:
-    """`solve_constant` regresses ones on X, and is None given an intercept. `solve_null(centred)` fits y."""
-    has_constant: Any = np.True_
-    constant = np.eye(1, columns)[0]
-    if solve_constant:
-        ones = solve_constant()
-        # The rank rule's tolerance; in these units the constant has length 1.
-        has_constant, constant = np.less(ones.norm, 2.0**-42), ones.coef
+    """`constant` is from find_constant, and None given an intercept. `solve_null(centred)` fits y."""
+    has_constant, coef = constant or (np.True_, np.eye(1, columns)[0])
     if has_constant.all() or not has_constant.any():
         null = solve_null(bool(has_constant.all()))
-        return Totals(has_constant, constant, null.norm, null.exponent)
+        return Totals(has_constant, coef, null.norm, null.exponent)
     centred, raw = solve_null(True), solve_null(False)
     return Totals(
         has_constant,
-        constant,
+        coef,
         *(np.where(has_constant, a, b) for a, b in zip(centred[3:5], raw[3:5], strict=True)),
     )
 
@@ -93,6 +110,28 @@ class Stack:
     def map_members(self, function: MemberFunction, *matrices: Array) -> tuple[Array, ...]:
         return function(self.resolved, *map(self.problem.align, matrices))
 
+    def map_given(self, function: MemberFunction, chosen: Any) -> tuple[Array, ...]:
+        """Apply `function` to the rows as the caller gave them.
+
+        Members that are not `chosen` may get zeros.
+        """
+        return function(self.resolved)
+
+    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Results:
+        """For each index into a per-row array, solve its member without that row, or one copy of it."""
+        problem, (*member, row) = self.resolved, rows
+        shape, count = problem.row_shape, len(row)
+        X, p = problem.X, problem.X.shape[-1]
+        is_shared = math.prod(X.shape[:-2]) == 1
+        X = X.reshape(1, shape[-1], p) if is_shared else np.broadcast_to(X, (*shape, p))[tuple(member)]
+        y, weights = (
+            np.broadcast_to(np.broadcast_to(array, shape)[tuple(member)], (count, shape[-1]))
+            for array in (problem.y, self.weights)
+        )
+        left_out = np.arange(shape[-1]) == row[:, None]
+        weights = weights - left_out if one_copy else np.where(left_out, 0, weights)
+        return solve_stack(Problem(X, y, weights, problem.method._replace(unwhitened=None)), Detail.NORMS)
+
     def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
         """Return the residuals and 1 - leverage, both NaN in absent rows."""
         results = self.solve(Detail.INFLUENCE)
@@ -108,16 +147,19 @@ class Stack:
     def totals(self) -> Totals:
         problem, n = self.resolved, self.problem.y.shape[-1]
 
-        def solve_constant() -> Results:
+        epsilon = column_epsilon(self.observed)
+
+        def regress_ones(intercept: bool) -> Results:
             present = compact(self.weights) > 0
-            present = np.broadcast_to(present, (*present.shape[:-1], n))
-            ones = self.solve(
+            return self.solve(
                 Detail.NORMS,
                 problem._replace(
-                    X=self.observed.X, y=np.broadcast_to(1.0, n), weights=present, method=Method()
+                    X=self.observed.X,
+                    y=np.broadcast_to(1.0, n),
+                    weights=np.broadcast_to(present, (*present.shape[:-1], n)),
+                    method=Method(intercept=intercept, epsilon=epsilon),
                 ),
             )
-            return ones._replace(norm=ones.norm / np.sqrt(ones.nobs))
 
         def solve_null(centred: bool) -> Results:
             return self.solve(
@@ -125,5 +167,7 @@ class Stack:
             )
 
         return totals_of(
-            problem.columns, None if self.observed.method.intercept else solve_constant, solve_null
+            problem.columns,
+            None if self.observed.method.intercept else find_constant(regress_ones, epsilon),
+            solve_null,
         )

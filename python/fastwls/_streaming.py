@@ -10,14 +10,11 @@ import numpy as np
 from . import _core
 from ._errors import AccuracyWarning, report_rank, warn
 from ._estimate import Estimate, Model, Streamed
+from ._exactness import exactness_of, may_be_exact
 from ._input.messages import explain
 from ._input.problem import Problem
 from ._native import Array, Detail, Results
-from ._samples import totals_of
-
-# (columns, responses, values): the factor of sqrt(w) [1 X Y]. docs/storage.md lays out the values.
-Factor = tuple[int, int, Array]
-_WEIGHT_SUM, _LOG_WEIGHT_SUM = 1, 4
+from ._samples import column_epsilon, find_constant, totals_of
 
 # Runs a request over all the rows. Its arguments: the request, whether to put a constant first, whether X
 # takes part, and which responses do.
@@ -32,6 +29,8 @@ class Layout(NamedTuple):
     names: tuple[Any, ...] | None
     is_single: bool
     is_weighted: bool
+    epsilon: tuple[float, ...]  # of the coarsest type that stored each column of X, and then y
+    response_names: tuple[Any, ...] | None
 
     def joined(self, other: Layout) -> Layout:
         if self.columns != other.columns:
@@ -41,38 +40,44 @@ class Layout(NamedTuple):
                 "1-D" if k is None else f"2-D with {k} responses" for k in (other.responses, self.responses)
             ]
             raise ValueError(f"y is {shapes[0]}, but the earlier rows' is {shapes[1]}")
-        if self.names and other.names and self.names != other.names:
-            raise ValueError(
-                f"X has the columns {list(other.names)}, but the earlier rows have {list(self.names)}"
-            )
+        for name, ours, theirs in (
+            ("X", self.names, other.names),
+            ("y", self.response_names, other.response_names),
+        ):
+            if ours and theirs and ours != theirs:
+                raise ValueError(
+                    f"{name} has the columns {list(theirs)}, but the earlier rows have {list(ours)}"
+                )
         return Layout(
             *self[:2],
             self.names or other.names,
             self.is_single and other.is_single,
             self.is_weighted or other.is_weighted,
+            tuple(map(max, self.epsilon, other.epsilon)),
+            self.response_names or other.response_names,
         )
 
 
 class Folded(NamedTuple):
-    """One factor for all the responses while they share their rows and weights, and then one for each."""
+    """One stream for all the responses while they share their rows and weights, and then one for each."""
 
     layout: Layout
-    factors: tuple[Factor, ...]
+    streams: tuple[_core.Stream, ...]
 
-    def separated(self) -> tuple[Factor, ...]:
-        columns, responses, _ = self.factors[0]
-        if responses == 1:
-            return self.factors
-        return tuple(_core.select(self.factors[0], range(columns), [columns + c]) for c in range(responses))
+    def separated(self) -> tuple[_core.Stream, ...]:
+        first = self.streams[0]
+        return (
+            self.streams if first.responses == 1 else tuple(map(first.with_response, range(first.responses)))
+        )
 
     def merged(self, other: Folded) -> Folded:
         layout = self.layout.joined(other.layout)
         pairs = (
-            (self.factors, other.factors)
-            if len(self.factors) == len(other.factors)
+            (self.streams, other.streams)
+            if len(self.streams) == len(other.streams)
             else (self.separated(), other.separated())
         )
-        return Folded(layout, tuple(map(_core.merge, *pairs)))
+        return Folded(layout, tuple(map(_core.Stream.merged, *pairs)))
 
 
 def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple[Array, Array, Array | None]:
@@ -91,15 +96,26 @@ def fold(problem: Problem, is_weighted: bool) -> Folded:
     k = len(problem.y) if problem.has_responses else None
     if k == 0:
         raise ValueError("y has no responses")
+    epsilon = (*column_epsilon(problem).tolist(), 2.0**-23 if problem.y.dtype.char == "f" else 2.0**-52)
     layout, drop = (
-        Layout(problem.X.shape[-1], k, problem.names, problem.is_single, is_weighted),
+        Layout(
+            problem.X.shape[-1],
+            k,
+            problem.names,
+            problem.is_single,
+            is_weighted,
+            epsilon,
+            problem.response_names,
+        ),
         problem.method.drop,
     )
     own_weights = problem.weights is not None and problem.weights.shape[:-1] == (k,)
     apart = k and k > 1 and (own_weights or (drop and np.isnan(problem.y).any()))
     try:
         parts: Sequence[Sequence[int] | None] = [[c] for c in range(k or 1)] if apart else [None]
-        return Folded(layout, tuple(_core.fold(*responses_of(problem, chosen), drop) for chosen in parts))
+        return Folded(
+            layout, tuple(_core.Stream.fold(*responses_of(problem, chosen), drop) for chosen in parts)
+        )
     except _core.InvalidValue:
         raise explain(problem) from None
 
@@ -122,18 +138,22 @@ class Solver:
     ) -> Results:
         """Regress the responses, or else a column of ones, on the chosen columns."""
         parts, first = [], 0
-        for factor in self.folded.factors:
-            width, k, _ = factor
-            columns = range(1 - constant, width if with_x else 1)
-            if len(columns) != width or of_ones:
-                factor = _core.select(factor, columns, [0] * k if of_ones else range(width, width + k))
-            chosen = range(first, first := first + k)
+        *epsilon, response_epsilon = self.folded.layout.epsilon
+        for stream in self.folded.streams:
+            chosen = range(first, first := first + stream.responses)
 
             def run_pass(request: _core.Request, chosen: range = chosen) -> Array:
                 return self.reread(request, constant, with_x, chosen)  # type: ignore[misc]
 
-            fields, uncertainty = _core.solve_folded(
-                factor, constant, detail, ridge, run_pass if self.reread and not of_ones else None
+            fields, uncertainty = stream.solve(
+                constant,
+                with_x,
+                of_ones,
+                detail,
+                ridge,
+                np.array(epsilon),
+                response_epsilon,
+                run_pass if self.reread else None,
             )
             self.uncertainty = max(self.uncertainty, uncertainty)
             parts.append(fields)
@@ -155,7 +175,7 @@ class Solver:
             warn(
                 f"only {digits} digits of the coefficients are certain, "
                 "since an Accumulator cannot reread its rows; "
-                "centre the columns, or use fastwls.solve or fastwls.dask.fit",
+                "centre a variable before taking its powers, or use fastwls.solve or fastwls.dask.fit",
                 AccuracyWarning,
             )
         return results
@@ -163,18 +183,26 @@ class Solver:
     def estimate(self, scale: float | None) -> Estimate:
         layout, results = self.folded.layout, self.solve(Detail.COVARIANCE)
 
-        def tallied(position: int) -> Any:
-            values = np.concatenate([np.full(k, values[position]) for _, k, values in self.folded.factors])
-            return values if layout.responses else values[0]
-
-        def solve_constant() -> Results:
-            ones = self.regress(Detail.NORMS, False, True, of_ones=True)
-            return ones._replace(norm=ones.norm / np.sqrt(tallied(_WEIGHT_SUM)))
-
+        unweighted = Solver(
+            Folded(layout, tuple(map(_core.Stream.without_weights, self.folded.streams))), self.intercept
+        )
+        constant = None
+        if not self.intercept:
+            constant = find_constant(
+                lambda intercept: unweighted.regress(Detail.NORMS, intercept, True, of_ones=True),
+                np.array(layout.epsilon[:-1]),
+            )
         totals = totals_of(
-            results.coef.shape[-1],
-            None if self.intercept else solve_constant,
-            lambda centred: self.regress(Detail.NORMS, centred, False),
+            results.coef.shape[-1], constant, lambda centred: self.regress(Detail.NORMS, centred, False)
+        )
+        exactness = None
+        if np.any(candidates := may_be_exact(results)):
+            exactness = exactness_of(
+                unweighted.regress(Detail.COVARIANCE, self.intercept, True),
+                unweighted.regress(Detail.NORMS, True, False),
+            ).among(candidates)
+        log_weight_sums = np.concatenate(
+            [np.full(stream.responses, stream.log_weight_sum) for stream in self.folded.streams]
         )
         model = Model(
             layout.names,
@@ -185,4 +213,8 @@ class Solver:
             scale,
             False,
         )
-        return Estimate(model, Streamed(totals, tallied(_LOG_WEIGHT_SUM)), results)
+        return Estimate(
+            model,
+            Streamed(totals, log_weight_sums if layout.responses else log_weight_sums[0], exactness),
+            results,
+        )

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._errors import require
-from .._input.arrays import Held, common_index, hold, pandas_index
+from .._input.arrays import hold
+from .._input.axes import LABELS, common_index, pandas_index
+from .._input.coerced import CoercedArray
 
 _dask = require("dask", "dask")
 _arrays = require("dask.array", "dask")
@@ -157,7 +159,7 @@ def _require_unique_index(refusal: str, part: Any) -> Any:
     return part
 
 
-def _cut_alike(tasks: _Tasks, arrays: dict[str, Any], held: dict[str, Held]) -> list[slice]:
+def _cut_alike(tasks: _Tasks, arrays: dict[str, Any], held: dict[str, CoercedArray]) -> list[slice]:
     """Rechunk the arrays like the first frame, or else like X. Return the runs, if they had to be known."""
     leader = next(iter(tasks.frame_keys), "X")
     for name, array in arrays.items():
@@ -205,11 +207,11 @@ def _runs(lengths: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
-def _rows_of(held: Held, run: slice) -> Held:
+def _rows_of(held: CoercedArray, run: slice) -> CoercedArray:
     return held._replace(
         values=held.values[run],
         mask=None if held.mask is None else held.mask[run],
-        labels=None if held.labels is None else held.labels[run],
+        axes=held.axes and ({} if held.labels is None else {LABELS: held.labels[run]}, *held.axes[1:]),
     )
 
 

@@ -12,24 +12,13 @@ import numpy as np
 from .._errors import reading
 from .._native import Array
 from . import frames
-from .axes import LABELS, axes_of, common_index, find_labels, pandas_index, stacked_axis
-from .coerced import CoercedArray, filled
+from .axes import LABELS, axes_of, find_labels, pandas_index, stacked_axis
+from .coerced import CoercedArray
 from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
 from .units import pure_number, unit_of
-from .views import compact
-
-__all__ = ["Held", "common_index", "compact", "filled", "hold", "normalized", "pandas_index"]
-
-Held = CoercedArray
 
 LISTS = (list, tuple, deque, UserList)
 _NARROW_SCALARS = {np.float16, np.float32, np.complex64}
-
-
-def normalized(values: Array, axis: int = -1) -> tuple[Array, Array]:
-    """Return the values over their largest magnitude along `axis`, safe to square, and that magnitude."""
-    size = np.abs(values).max(axis=axis, initial=0)
-    return values / np.expand_dims(np.where(size > 0, size, 1), axis), size
 
 
 def hold(value: Any, name: str, select: Sequence[Any] | None = None) -> CoercedArray:

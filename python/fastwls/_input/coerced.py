@@ -11,22 +11,13 @@ from .._native import Array
 from .axes import DIMENSION, LABELS, Axis, match_labels
 
 
-class _Fields(NamedTuple):
+class CoercedArray(NamedTuple):
     values: Array
     mask: Array | None = None  # in the values' shape; None if nothing is masked
     axes: tuple[Axis, ...] = ()  # one for each dimension, or none
     epsilon: Array | None = None  # as stored, along the last axis; None if the values' dtype tells
     name: Any = None  # of a series
     unit: str | None = None  # noted on a table's column or a file's variable
-
-
-class CoercedArray(_Fields):
-    def _replace(self, **changes: Any) -> CoercedArray:
-        """Also take `labels`, which then stand for all that is known of the first axis."""
-        if "labels" in changes:
-            labels = changes.pop("labels")
-            changes["axes"] = self.axes and ({} if labels is None else {LABELS: labels}, *self.axes[1:])
-        return super()._replace(**changes)
 
     @property
     def labels(self) -> Any:

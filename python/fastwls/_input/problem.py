@@ -14,8 +14,6 @@ from .dtypes import is_plain, is_single
 from .shapes import as_matrix, check_shapes
 from .views import compact, own_copy
 
-__all__ = ["Problem", "as_matrix", "as_rcond", "drops_missing", "meet_weights", "prepare"]
-
 
 class Problem(NamedTuple):
     """X (..., n, p), y (..., n) and weights (..., n). Several responses make the last leading axis."""

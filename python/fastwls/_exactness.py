@@ -1,0 +1,63 @@
+"""Fits that are exact but for rounding. Their residuals and vanishing coefficients say nothing."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._input.problem import Problem
+from ._native import Array, Detail, Method, Results
+from ._samples import solve_stack
+from ._scaling import row_lengths
+
+
+class Exactness(NamedTuple):
+    """Like rank, it belongs to the rows and not to their weights, so it comes from a fit of its own."""
+
+    is_exact: Any
+    is_flat: Any  # the response is constant
+    coef: Array
+    error_factor: Array  # rounding moves L @ coef by at most the length of L @ error_factor
+
+    def among(self, candidates: Any) -> Exactness:
+        return self._replace(is_exact=self.is_exact & candidates, is_flat=self.is_flat & candidates)
+
+    def vanishes(self, L: Array | None, value: Any = 0) -> Array:
+        """Whether the fit is exact and each row of L @ coef is `value` but for rounding.
+
+        None is the identity.
+        """
+        error = row_lengths(self.error_factor if L is None else L @ self.error_factor)
+        estimate = self.coef if L is None else self.coef @ L.T
+
+        within: Array = (np.abs(estimate - value) <= error) & np.expand_dims(self.is_exact, -1)
+        return within
+
+
+def may_be_exact(results: Results) -> Any:
+    """The margin is for heavy rows whose rounding happens to be the largest."""
+    return (results.norm <= 4 * results.roundoff) & (results.nobs > results.rank)
+
+
+def exactness_of(fit: Results, mean: Results) -> Exactness:
+    """`fit` has the covariance, and `mean` regresses the same response on a constant."""
+    kept = np.arange(fit.coef.shape[-1]) < np.expand_dims(fit.rank, (-1, -2))
+    return Exactness(
+        np.less_equal(fit.norm, fit.roundoff) & (fit.nobs > fit.rank),
+        np.less_equal(mean.norm, mean.roundoff),
+        fit.coef,
+        np.where(kept, fit.inverse, 0) * np.expand_dims(fit.roundoff, (-1, -2)),
+    )
+
+
+def examine_rows(problem: Problem) -> Exactness:
+    """Large responses are weighted down, so that a sentinel's last place does not hide the other rows."""
+    present = problem.plain_weights() > 0
+    counted = present & (problem.y != 0)
+    log_size = np.log(np.abs(np.where(counted, problem.y, 1), dtype=float))
+    typical = log_size.sum(axis=-1, keepdims=True) / np.maximum(counted.sum(axis=-1, keepdims=True), 1)
+    weights = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, 300))
+    even = problem._replace(weights=weights)
+    mean = even._replace(X=even.X[..., :0], method=Method(intercept=True))
+    return exactness_of(solve_stack(even, Detail.COVARIANCE), solve_stack(mean, Detail.NORMS))

@@ -1,0 +1,87 @@
+"""An Accumulator's stored form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._streaming import Folded, Layout
+from .versions import VERSION, State, current_accumulator
+
+# The stored name of each of a factor's fields.
+_FACTOR_KEYS = {
+    "count": "rows",
+    "weight_sum": "weight_sum",
+    "weight_max": "largest_weight",
+    "weight_min": "smallest_weight",
+    "log_weight_sum": "log_weight_sum",
+    "sizes": "largest_values",
+    "r": "r",
+    "squares": "rss",
+    "exponents": "column_exponents",
+    "root_exponent": "weight_exponent",
+}
+
+
+def save_accumulator(intercept: bool, parts: dict[int, Folded]) -> State:
+    return {
+        "version": VERSION,
+        "intercept": intercept,
+        "parts": [_save_part(*item) for item in parts.items()],
+    }
+
+
+def load_accumulator(state: State) -> tuple[bool, dict[int, Folded]]:
+    state = current_accumulator(state)
+    return state["intercept"], {part["depth"]: _load_part(part) for part in state["parts"]}
+
+
+def _save_part(depth: int, part: Folded) -> State:
+    layout = part.layout
+    return {
+        "depth": depth,
+        "responses": layout.responses,
+        "column_names": layout.names,
+        "response_names": layout.response_names,
+        "column_epsilon": np.array(layout.epsilon[:-1]),
+        "response_epsilon": layout.epsilon[-1],
+        "float32": layout.is_single,
+        "weighted": layout.is_weighted,
+        "summaries": [
+            {
+                "origin": stream.origin,
+                "weighted": _save_factor(stream.factor),
+                "unweighted": _save_factor(stream.unweighted),
+            }
+            for stream in part.streams
+        ],
+    }
+
+
+def _load_part(part: State) -> Folded:
+    layout = Layout(
+        columns=len(part["column_epsilon"]),
+        responses=part["responses"],
+        names=part["column_names"],
+        is_single=part["float32"],
+        is_weighted=part["weighted"],
+        epsilon=(*part["column_epsilon"].tolist(), part["response_epsilon"]),
+        response_names=part["response_names"],
+    )
+    streams = (
+        _core.Stream(_load_factor(saved["weighted"]), saved["origin"], _load_factor(saved["unweighted"]))
+        for saved in part["summaries"]
+    )
+    return Folded(layout, tuple(streams))
+
+
+def _save_factor(factor: _core.Factor | None) -> State | None:
+    return (
+        None if factor is None else {_FACTOR_KEYS[field]: value for field, value in factor.fields().items()}
+    )
+
+
+def _load_factor(saved: State | None) -> Any:
+    return saved and _core.Factor(**{field: saved[key] for field, key in _FACTOR_KEYS.items()})
