@@ -19,6 +19,10 @@ def changed(array, index, value):
     return array
 
 
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape)
+
+
 def ordinary(n, p, seed=0, batch=()):
     rng = np.random.default_rng([seed, n, p])
     X = rng.normal(size=(*batch, n, p))
