@@ -167,6 +167,16 @@ def test_weights_for_each_response():
         fastwls.solve(X, Y, W.set_axis(["v", "t"], axis=1))
 
 
+def test_responses_are_matched_across_chunks():
+    Y = pd.DataFrame({"u": y, "v": y**2})
+    first = pickle.loads(pickle.dumps(fastwls.Accumulator().add(X[:4], Y[:4])))
+    with pytest.raises(ValueError, match=r"y has the columns \['v', 'u'\]"):
+        first.merge(fastwls.Accumulator().add(X, Y[["v", "u"]]))
+    with pytest.raises(ValueError, match=r"y has the columns \['u', 't'\]"):
+        first.add(X, Y.set_axis(["u", "t"], axis=1))
+    assert_allclose(first.add(X[4:], Y[4:][["v", "u"]]).solve(), fastwls.solve(X, Y))
+
+
 def test_batches_held_in_frames():
     Y, W = pd.DataFrame([y, y**2], ["u", "v"]), pd.DataFrame([w, 1 / w], ["u", "v"])
     assert_array_equal(fastwls.solve(X[None], Y, pd.Series(w)), fastwls.solve(X[None], Y.to_numpy(), w))

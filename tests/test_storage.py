@@ -1,13 +1,16 @@
 """Pickles open whole: new ones, and those stored by the release that introduced their format."""
 
 import pickle
+import pickletools
 from pathlib import Path
 
 import fastwls
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from problems import LINE_W, LINE_X, LINE_Y
+from stored import cases
 
 STORED = Path(__file__).parent / "stored"
 
@@ -54,6 +57,115 @@ def test_fits(stored):
             assert_allclose(getattr(old, name), getattr(new, name), rtol=1e-10)
 
 
+@pytest.fixture(scope="module")
+def released():
+    return pickle.loads((STORED / "everything-v1.pickle").read_bytes())
+
+
+def reloaded(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+def assert_results(fit, expected):
+    for name, value in cases.results_of(fit).items():
+        assert_allclose(
+            value,
+            expected[name],
+            rtol=1e-5 if fit.coef.dtype == "f" else 1e-9,
+            atol=1e-300 if name != "resid" else 1e-13,
+            err_msg=name,
+        )
+
+
+@pytest.mark.parametrize("name", cases.fits())
+def test_every_kind_of_fit_gives_what_it_gave(name, released):
+    old, new = released["fits"][name], cases.fits()[name]
+    for fit in (old, reloaded(old)):
+        assert_results(fit, released["results"][name])
+    assert_results(reloaded(new), cases.results_of(new))
+    assert reloaded(new).summary() == new.summary()
+
+
+@pytest.mark.parametrize("name", cases.accumulators())
+def test_every_kind_of_accumulator_carries_on(name, released):
+    new, rest = cases.accumulators()[name]
+    loaded = [reloaded(released["accumulators"][name]), reloaded(new)]
+    for accumulator in loaded:
+        assert_results(accumulator.fit(), released["results"][f"streamed, {name}"])
+        assert_results(accumulator.add(*rest).fit(), cases.results_of(reloaded(new).add(*rest).fit()))
+
+
+def test_estimators_carry_on(released):
+    expected = fastwls.fit(cases.X, cases.y, cases.w, intercept=True).fitted
+    for name, seen in (("tall", 20), ("wide", 1)):
+        model = released["estimators"][name].partial_fit(cases.X[seen:], cases.y[seen:], cases.w[seen:])
+        assert_allclose(model.predict(cases.X), expected)
+
+
+DAYS = pd.date_range("2024-03-28", periods=8, name="day")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(2, 18, 2),
+        pd.Index(list("abcdefgh")),
+        pd.Index([1, "b", None, 4.5, (5, 6), 6, 7, 8], tupleize_cols=False),
+        pd.Index([None, *range(7)], dtype="Int64"),
+        DAYS,
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS.to_period("D"),
+        DAYS - DAYS[0],
+        pd.CategoricalIndex(list("abababab"), ordered=True),
+        pd.interval_range(0, 8),
+        pd.MultiIndex.from_product([["u", "v"], DAYS[:4]], names=["unit", "day"]),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_row_labels_survive_without_pandas_or_our_own_classes(index):
+    fit = fastwls.fit_rolling(pd.DataFrame(LINE_X, index, ["one", "x"]), LINE_Y, window=4)
+    named = [
+        argument for _, argument, _ in pickletools.genops(pickle.dumps(fit)) if isinstance(argument, str)
+    ]
+    assert [text for text in named if text.startswith(("pandas", "fastwls."))] == []
+    pd.testing.assert_frame_equal(reloaded(fit).to_frame(), fit.to_frame())
+    reloaded(fit).robust(cluster=pd.Series(LINE_W, index))
+    with pytest.raises(ValueError, match="index of cluster"):
+        reloaded(fit).robust(cluster=pd.Series(LINE_W, index[::-1]))
+
+
+def test_version_1_kept_a_pandas_index_as_it_was():
+    state = next(value for value in version_1_states() if value["rows"]["kind"] == "windows")
+    state["rows"]["problem"]["labels"] = DAYS
+    fit = fastwls.Fit.__new__(fastwls.Fit)
+    fit.__setstate__(state)
+    assert fit.to_frame().index.levels[0].equals(DAYS)
+
+
+def version_1_states():
+    class State(dict):
+        __setstate__ = dict.update
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            return State if module == "fastwls" else super().find_class(module, name)
+
+    with open(STORED / "fits-v1.pickle", "rb") as file:
+        return Reader(file).load()
+
+
+def test_the_format_is_as_documented():
+    def keys_in(value):
+        if isinstance(value, dict):
+            yield from value
+        for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            yield from keys_in(item)
+
+    page = (Path(__file__).parents[1] / "docs/storage.md").read_text(encoding="utf-8")
+    states = [value.__getstate__() for value in (*cases.fits().values(), accumulator())]
+    assert [key for key in set(keys_in(states)) if f"`{key}`" not in page] == []
+
+
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="version 2"):
-        fastwls.Accumulator().__setstate__({"version": 2})
+    with pytest.raises(ValueError, match="version 3"):
+        fastwls.Accumulator().__setstate__({"version": 3})
