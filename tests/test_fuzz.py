@@ -101,7 +101,7 @@ def test_special_values_are_solved_or_named(problem, missing):
 def everything(fit):
     for name in vars(fastwls.Fit):
         if not name.startswith("_") and name not in ("plot", "groups"):
-            with contextlib.suppress(fastwls._estimate.NoRowsError):
+            with contextlib.suppress(fastwls._inference.state.NoRowsError):
                 member = getattr(fit, name)
                 if name in ("conf_int", "breusch_pagan", "white_test", "summary", "to_frame"):
                     member()

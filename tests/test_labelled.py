@@ -14,9 +14,9 @@ import pyarrow as pa
 import pytest
 import xarray
 from astropy import units
-from fastwls._complex import embed
 from fastwls._input.problem import prepare
-from fastwls._native import Method
+from fastwls._native import SolveOptions
+from fastwls._solving.real_form import embed
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LINE_W, LINE_X, LINE_Y, changed, ordinary
 
@@ -223,8 +223,8 @@ def test_coordinates_that_are_no_index():
     ],
 )
 def test_stored_precision_is_kept(design, expected):
-    problem = prepare(design, y, None, None, Method())
-    epsilon = (embed(problem) if problem.is_complex else problem).method.epsilon
+    problem = prepare(design, y, None, None, SolveOptions())
+    epsilon = (embed(problem) if problem.is_complex else problem).options.epsilon
     assert (None if epsilon is None else epsilon.tolist()) == expected
 
 

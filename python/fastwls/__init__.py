@@ -3,14 +3,14 @@
 import importlib
 from types import ModuleType
 
-from ._accumulator import Accumulator
 from ._config import __version__, show_config
 from ._errors import AccuracyWarning, RankWarning
-from ._fit import Fit
-from ._fitting import fit, fit_feasible, fit_groups, fit_rolling
-from ._lstsq import lstsq
-from ._polyfit import polyfit
-from ._solve import solve
+from ._fitting.accumulator import Accumulator
+from ._fitting.functions import fit, fit_feasible, fit_groups, fit_rolling
+from ._results.fit import Fit
+from ._solving.lstsq import lstsq
+from ._solving.polyfit import polyfit
+from ._solving.solve import solve
 
 __all__ = [
     "Accumulator",

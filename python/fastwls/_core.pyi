@@ -1,8 +1,8 @@
 """The compiled solver.
 
 Unless a function says otherwise, X is (..., n, p), y is (..., n), and weights are (..., n), 0-D or None.
-Each is a plain ndarray of a dtype that `_arrays.readable` returns, with any strides. `method` is a
-`_problem.Method`, `detail` a `_problem.Detail`, and results are the fields of a `_problem.Results`.
+Each is a plain ndarray of a dtype that `_input.dtypes.readable` returns, with any strides. `method` is a
+`_native.SolveOptions`, `detail` a `_native.Detail`, and results are the fields of a `_native.Results`.
 """
 
 from collections.abc import Callable

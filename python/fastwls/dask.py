@@ -10,11 +10,12 @@ from typing import Any
 from . import _core
 from ._dask.rows import partitions
 from ._errors import require
-from ._fit import Fit
-from ._fitting import Missing, Scale, known_scale, require_real
+from ._fitting.functions import Missing, Scale, known_scale, require_real
+from ._fitting.streamed import fit_stream
 from ._input.problem import Problem, drops_missing, prepare
-from ._native import Array, Method
-from ._streaming import Folded, Solver, fold, responses_of
+from ._native import Array, SolveOptions
+from ._results.fit import Fit
+from ._solving.streams import FactoredRows, StreamSolver, fold, responses_of
 
 __all__ = ["fit"]
 
@@ -39,31 +40,31 @@ def fit(
     are as in `fastwls.fit`, with a 2-D X. Columns of one data frame stay together through any shuffle; other
     arguments are refused where a shuffle leaves their pairing in doubt. The result has no per-row members.
     """
-    known, method = known_scale(scale, None), Method(drop=drops_missing(missing))
+    known, drop_missing = known_scale(scale, None), drops_missing(missing)
     parts = partitions(X, y, weights)
 
     def reread(request: _core.Request, constant: bool, with_x: bool, chosen: Sequence[int]) -> Array:
-        scan = partial(_scan_part, method, request, constant, with_x, chosen)
+        scan = partial(_scan_part, drop_missing, request, constant, with_x, chosen)
         summary: Array = _map_and_merge("rescan", scan, partial(_merge_scans, request), parts)
         return summary
 
-    folded = _map_and_merge("fold", partial(_fold_part, method), Folded.merged, parts)
-    return Fit(Solver(folded, bool(intercept), reread).estimate(known))
+    folded = _map_and_merge("fold", partial(_fold_part, drop_missing), FactoredRows.merged, parts)
+    return fit_stream(StreamSolver(folded, bool(intercept), reread), known)
 
 
-def _prepare_part(method: Method, X: Any, y: Any, weights: Any) -> Problem:
-    return require_real(prepare(X, y, weights, None, method))
+def _prepare_part(drop_missing: bool, X: Any, y: Any, weights: Any) -> Problem:
+    return require_real(prepare(X, y, weights, None, SolveOptions(drop_missing=drop_missing)))
 
 
-def _fold_part(method: Method, number: int, X: Any, y: Any, weights: Any) -> Folded:
+def _fold_part(drop_missing: bool, number: int, X: Any, y: Any, weights: Any) -> FactoredRows:
     try:
-        return fold(_prepare_part(method, X, y, weights), weights is not None)
+        return fold(_prepare_part(drop_missing, X, y, weights), weights is not None)
     except ValueError as error:
         raise ValueError(f"in partition {number}: {error}") from None
 
 
 def _scan_part(
-    method: Method,
+    drop_missing: bool,
     request: _core.Request,
     constant: bool,
     with_x: bool,
@@ -71,9 +72,9 @@ def _scan_part(
     _: int,
     *part: Any,
 ) -> Array:
-    problem = _prepare_part(method, *part)
+    problem = _prepare_part(drop_missing, *part)
     X, y, weights = responses_of(problem if with_x else problem.resolved(), chosen)
-    return request.scan(X if with_x else X[:, :0], y, weights, constant, method.drop)
+    return request.scan(X if with_x else X[:, :0], y, weights, constant, drop_missing)
 
 
 def _merge_scans(request: _core.Request, first: Array, second: Array) -> Array:

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._accumulator import Accumulator
 from ._errors import require
-from ._input.arrays import hold
+from ._fitting.accumulator import Accumulator
+from ._input.arrays import coerce
 from ._input.axes import DIMENSION, KnownAxes, meet
 from ._input.coerced import CoercedArray, filled
 from ._input.companions import as_penalties, as_ridge
-from ._input.dtypes import is_single
+from ._input.dtypes import is_float32
 from ._input.frames import unwrapped
-from ._input.messages import explain
+from ._input.messages import ArgumentNames, explain
 from ._input.problem import Problem, prepare
-from ._native import Array, Detail, Method
+from ._native import Array, Detail, SolveOptions
+from ._solving.members import solve_members
 
 __all__ = ["WeightedLinearRegression"]
 
@@ -26,7 +27,7 @@ _base = require("sklearn.base", "sklearn")
 _validation = require("sklearn.utils.validation", "sklearn")
 _metrics = require("sklearn.metrics", "sklearn")
 
-_NAMES = ("X", "y", "sample_weight")
+_NAMES = ArgumentNames(weights="sample_weight")
 
 
 class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimator):  # type: ignore[misc, name-defined]
@@ -70,7 +71,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         predictions = self._predict(design)
         return (
             predictions.astype(np.float32)
-            if is_single(design.values) and is_single(self.coef_)
+            if is_float32(design.values) and is_float32(self.coef_)
             else predictions
         )
 
@@ -102,7 +103,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
 
     def _read_design(self, X: Any, *, first: bool) -> CoercedArray:
         """Coerce X, then let scikit-learn check its shape and record or check its features."""
-        design, native = hold(X, "X"), unwrapped(X)
+        design, native = coerce(X, "X"), unwrapped(X)
         names = design.names if design.values.ndim == 2 else None
         # scikit-learn takes only distinct text for feature names; any others are matched below.
         text = {name for name in names or () if isinstance(name, str)}
@@ -120,15 +121,15 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     def _read_problem(self, design: CoercedArray, y: Any, sample_weight: Any) -> Problem:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        targets = hold(y, "y")
-        weights = None if sample_weight is None else hold(sample_weight, "sample_weight")
+        targets = coerce(y, "y")
+        weights = None if sample_weight is None else coerce(sample_weight, "sample_weight")
         if targets.values.dtype.kind == "c":
             raise ValueError("Complex data not supported in y")
         if targets.values.ndim == 2:
             targets = targets.matched(self._target_names, "y", "targets")
         if weights and weights.values.ndim > 1:
             raise ValueError("sample_weight must be a scalar, or 1-D with one value for each sample")
-        return prepare(design, targets, weights, None, Method(intercept=bool(self.fit_intercept)))
+        return prepare(design, targets, weights, None, SolveOptions(intercept=bool(self.fit_intercept)))
 
     def _update(self, X: Any, y: Any, sample_weight: Any, *, first: bool) -> WeightedLinearRegression:
         if not isinstance(self.fit_intercept, bool | np.bool_):
@@ -147,10 +148,10 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
             ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=intercept)
             if first:
                 return _solve(problem, ridge, targets)
-            coef, rank = updated._folded._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)[:2]
-            return np.atleast_2d(coef)[targets], rank
+            results = updated._folded._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)
+            return np.atleast_2d(results.coef)[targets], results.rank
 
-        coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_single else "d"), None
+        coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_float32 else "d"), None
         for alpha in np.unique(alphas).tolist():
             coef[alphas == alpha], found = solve(alpha, alphas == alpha)
             rank = rank if alpha else found
@@ -172,7 +173,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     def _alphas(self, targets: int) -> Array:
         if not targets:
             raise ValueError("y has no targets")
-        alpha = hold(self.alpha, "alpha")
+        alpha = coerce(self.alpha, "alpha")
         if alpha.values.shape == (1,):  # Ridge takes this for a scalar
             return np.repeat(as_penalties(alpha, "alpha", 1, None, "targets"), targets)
         return np.array(as_penalties(alpha, "alpha", targets, self._target_names, "targets"))
@@ -182,10 +183,10 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         X, weights = problem.X.reshape(problem.X.shape[-2:]), problem.weights
         if weights is not None and weights.ndim == 2:
             weights = weights[0] if len(weights) == 1 else weights.T
-        chunk, epsilon = (X, problem.y.T, weights), problem.method.epsilon
+        chunk, epsilon = (X, problem.y.T, weights), problem.options.epsilon
         waiting = [] if first else [(rows, self._unfolded_epsilon) for rows in self._unfolded]
         self._folded: Accumulator = Accumulator() if first else copy.copy(self._folded)
-        self._folded._intercept = problem.method.intercept
+        self._folded._intercept = problem.options.intercept
         # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
         if first and len(X) < X.shape[1]:
             self._unfolded: list[tuple[Any, ...]] = [copy.deepcopy(chunk)]
@@ -204,11 +205,11 @@ def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array
             weights[targets] if weights is not None and weights.shape == y.shape else weights,
         )
     try:
-        coef, rank, count = _core.solve(problem.X, y, weights, problem.method, Detail.COEFFICIENTS, ridge)[:3]
+        results = solve_members(problem._replace(y=y, weights=weights), Detail.COEFFICIENTS, ridge)
     except _core.InvalidValue:
         raise explain(problem, _NAMES, can_drop=False) from None
-    _require_rows(count)
-    return coef, rank
+    _require_rows(results.nobs)
+    return results.coef, results.rank
 
 
 def _require_rows(counts: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import require
-from .._input.arrays import hold
+from .._input.arrays import coerce
 from .._input.axes import LABELS, common_index, pandas_index
 from .._input.coerced import CoercedArray
 
@@ -36,12 +36,12 @@ def partitions(X: Any, y: Any, weights: Any) -> list[tuple[Any, ...]]:
         )
     given = {"X": X, "y": y} if weights is None else {"X": X, "y": y, "weights": weights}
     lazy = {name: _checked(value, name) for name, value in given.items() if _dask.is_dask_collection(value)}
-    held = {name: hold(value, name) for name, value in given.items() if name not in lazy}
+    held = {name: coerce(value, name) for name, value in given.items() if name not in lazy}
     for name, value in {**lazy, **{name: value.values for name, value in held.items()}}.items():
         if value.ndim > 2 or (value.ndim == 0 and name != "weights"):
             raise ValueError(f"{name} has {value.ndim} dimensions; expected 1 or 2, with the rows first")
     if "weights" in lazy and weights.ndim == 0:
-        held["weights"] = hold(lazy.pop("weights").compute(), "weights")
+        held["weights"] = coerce(lazy.pop("weights").compute(), "weights")
     constant = held.pop("weights") if "weights" in held and held["weights"].values.ndim == 0 else None
 
     frames = {name: value for name, value in lazy.items() if _is_frame(value)}
@@ -217,7 +217,7 @@ def _rows_of(held: CoercedArray, run: slice) -> CoercedArray:
 
 def _labelled_blocks(whole: Any, lengths: Sequence[int], blocks: list[Any]) -> list[Any]:
     """Make each block of a DataArray a DataArray, with its share of the coordinates."""
-    indexes = whole.coords.to_dataset().reset_coords(drop=True)
+    indexes = whole.coords.to_dataset().reset_coords(drop_missing=True)
     data_array: Any = type(whole)
     rebuild = partial(data_array, dims=whole.dims, name=whole.name, attrs=whole.attrs)
     return [

@@ -1,4 +1,4 @@
-"""`hold`: from any container of numbers to a CoercedArray."""
+"""`coerce`: from any container of numbers to a CoercedArray."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ LISTS = (list, tuple, deque, UserList)
 _NARROW_SCALARS = {np.float16, np.float32, np.complex64}
 
 
-def hold(value: Any, name: str, select: Sequence[Any] | None = None) -> CoercedArray:
+def coerce(value: Any, name: str, select: Sequence[Any] | None = None) -> CoercedArray:
     """Coerce one argument. If its columns have names, take only those in `select`, in that order."""
     if type(value) is np.ndarray and value.dtype in READ_IN_PLACE:
         return CoercedArray(value)
@@ -129,7 +129,7 @@ def _from_list(items: Sequence[Any], name: str) -> CoercedArray:
 
 def _stacked(items: Sequence[Any], name: str) -> CoercedArray:
     """Coerce each item on its own, and join them along a new first axis."""
-    parts = [hold(np.nan if item is None else item, f"{name}[{i}]") for i, item in enumerate(items)]
+    parts = [coerce(np.nan if item is None else item, f"{name}[{i}]") for i, item in enumerate(items)]
     if len(shapes := {part.values.shape for part in parts}) > 1:
         raise ValueError(f"{name} must be rectangular, but its items have the shapes {sorted(shapes)}")
     if len(units := {part.unit for part in parts} - {None}) > 1:
@@ -150,7 +150,7 @@ def _epsilon(array: CoercedArray) -> Array:
 
 
 def _joined(parts: list[CoercedArray]) -> CoercedArray:
-    """Stack parts of one shape. The result's `epsilon` has an entry for each part."""
+    """FitData parts of one shape. The result's `epsilon` has an entry for each part."""
     values = np.array([part.values for part in parts], common_dtype({part.values.dtype for part in parts}))
     mask = None
     if any(part.mask is not None for part in parts):
@@ -179,7 +179,7 @@ def _from_frame(native: Any, frame: frames.Frame, name: str, select: Sequence[An
         return CoercedArray(values, None, axes, _unless_told(list(map(epsilon_of, frame.dtypes)), values))
     columns = []
     for label, j in zip(names, order or range(len(names)), strict=True):
-        columns.append(hold(frame.column(j), f"column {label!r} of {name}"))
+        columns.append(coerce(frame.column(j), f"column {label!r} of {name}"))
         if columns[-1].values.ndim != 1:
             raise TypeError(f"column {label!r} of {name} must hold one number in each row")
     stack = _joined(columns)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Array
-from .arrays import hold
+from .arrays import coerce
 from .axes import DIMENSION, LABELS, axes_of, find_labels, labels_in, meet, roles_of
 from .coerced import CoercedArray, filled, unmasked
 from .frames import unwrapped
@@ -28,7 +28,7 @@ def as_ridge(
 
 def as_penalties(given: Any, name: str, count: int, labels: Sequence[Any] | None, noun: str) -> list[float]:
     """Return `count` non-negative numbers, from one for all or one for each."""
-    array = hold(given, name)
+    array = coerce(given, name)
     if array.values.dtype.kind == "c" or array.values.shape not in ((), (count,)):
         raise ValueError(
             f"{name} must be one real number, or one for each of the {count} {noun}; "
@@ -49,7 +49,7 @@ def as_regressors(
     Z: Any, name: str, problem: Problem, *, allow_batch: bool = True
 ) -> tuple[Array, Array | None]:
     """Return the variables that the variance may depend on, (..., n, z), and their mask if any."""
-    array = hold(Z, name)
+    array = coerce(Z, name)
     values, n = as_matrix(filled(array, name), name), problem.y.shape[-1]
     batch = problem.row_shape[: -1 - problem.has_responses] if allow_batch else ()
     leading = values.shape[:-2]
@@ -64,7 +64,7 @@ def as_regressors(
 
 def as_error_cov(error_cov: Any, problem: Problem) -> CoercedArray:
     """Return the covariance with its rows checked against the problem's, and its columns matched to them."""
-    array = hold(error_cov, "error_cov")
+    array = coerce(error_cov, "error_cov")
     if len(array.axes) < 2:
         return array.by_position()
     # Two axes cannot share a dimension name, so either may bear the rows'.
@@ -80,7 +80,7 @@ def as_error_cov(error_cov: Any, problem: Problem) -> CoercedArray:
 
 def as_restrictions(L: Any, value: Any, names: tuple[str, ...]) -> tuple[Array, Array]:
     """Return L (m, p) in the order of the coefficients' `names`, and its target, a scalar or (m,)."""
-    left, right = hold(L, "L"), hold(value, "value")
+    left, right = coerce(L, "L"), coerce(value, "value")
     labels = left.labels_along(-1)
     if labels is not None and set(map(str, labels)) == set(names):  # a Fit shows any label as text
         left = left.take(find_labels(tuple(map(str, labels)), names, "L", "coefficients"))
@@ -108,9 +108,9 @@ def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
     axes = axes_of(series) if names and getattr(series, "ndim", None) == 1 else ()
     if names and axes and _is_row(index := axes[0].get(LABELS), names):
         order = find_labels(index, names, "X", "columns") or slice(None)
-        row = hold(getattr(series, "iloc", series)[order], "X")
+        row = coerce(getattr(series, "iloc", series)[order], "X")
         return CoercedArray(row.values[None], None if row.mask is None else row.mask[None])
-    array = hold(X, "X", names)
+    array = coerce(X, "X", names)
     if names and len(names) == 1 and array.values.ndim == 1:
         find_labels(array.names, names, "X", "columns")
     return array

@@ -21,7 +21,7 @@ def is_plain(value: Any, ndim: int) -> bool:
     return type(value) is np.ndarray and value.ndim == ndim and value.dtype in READ_IN_PLACE
 
 
-def is_single(array: Array) -> bool:
+def is_float32(array: Array) -> bool:
     return array.dtype.char in "fF"
 
 

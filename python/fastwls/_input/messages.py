@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._errors import first_index, subscript
@@ -12,9 +14,18 @@ from .views import compact
 SIGMA_LIMIT = 2.0**510  # beyond this and its reciprocal, 1 / sigma**2 is no normal float64
 
 
-def explain(
-    problem: Problem, names: tuple[str, str, str] = ("X", "y", "weights"), *, can_drop: bool = True
-) -> ValueError:
+class ArgumentNames(NamedTuple):
+    """What an entry point calls its arguments."""
+
+    X: str = "X"
+    y: str = "y"
+    weights: str = "weights"
+
+
+_USUAL_NAMES = ArgumentNames()
+
+
+def explain(problem: Problem, names: ArgumentNames = _USUAL_NAMES, *, can_drop: bool = True) -> ValueError:
     """Return an error that names the first invalid value, by its index in the caller's own array."""
 
     def locate(name: str, array: Array, bad: Array, *, is_matrix: bool = False) -> tuple[str, complex]:
@@ -36,8 +47,8 @@ def explain(
 
     if (weights := problem.weights) is not None:
         given = compact(weights).astype(float)
-        skipped = np.isnan(given) & problem.method.drop
-        if problem.method.sigma:
+        skipped = np.isnan(given) & problem.options.drop_missing
+        if problem.options.sigma:
             extreme = np.isfinite(given) & ((given >= SIGMA_LIMIT) | (given <= 1 / SIGMA_LIMIT))
             rules = [
                 ("sigma", ~(given > 0), "it must be positive; use inf to leave a row out"),
@@ -46,7 +57,7 @@ def explain(
         else:
             rules = [
                 (
-                    names[2],
+                    names.weights,
                     (given < 0) | ~np.isfinite(given),
                     "weights must be finite and non-negative; use 0 to leave a row out",
                 )
@@ -57,7 +68,7 @@ def explain(
                 return ValueError(f"{found}: {rule}{remedy(value)}")
 
     present = compact(problem.plain_weights()) > 0
-    for name, array, is_matrix in ((names[0], problem.X, True), (names[1], problem.y, False)):
+    for name, array, is_matrix in ((names.X, problem.X, True), (names.y, problem.y, False)):
         bad = ~np.isfinite(compact(array))
         if (bad := (bad.any(axis=-1) if is_matrix else bad) & present).any():
             found, value = locate(name, array, bad, is_matrix=is_matrix)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import Array, Method
-from .arrays import hold
+from .._native import Array, SolveOptions, replace_options
+from .arrays import coerce
 from .axes import DIMENSION, LABELS, KnownAxes, Role, labels_in, meet, roles_of
 from .coerced import CoercedArray
-from .dtypes import is_plain, is_single
+from .dtypes import epsilon_of, is_float32, is_plain
 from .shapes import as_matrix, check_shapes
 from .views import compact, own_copy
 
@@ -21,7 +21,7 @@ class Problem(NamedTuple):
     X: Array
     y: Array
     weights: Array | None
-    method: Method = Method()
+    options: SolveOptions = SolveOptions()
     has_responses: bool = False
     names: tuple[Any, ...] | None = None
     labels: Any = None  # the rows' pandas index
@@ -39,15 +39,15 @@ class Problem(NamedTuple):
 
     @property
     def columns(self) -> int:
-        return int(self.X.shape[-1]) + self.method.intercept
+        return int(self.X.shape[-1]) + self.options.intercept
 
     @property
     def is_batch(self) -> bool:
         return len(self.X.shape) > 2 + self.has_responses
 
     @property
-    def is_single(self) -> bool:
-        return is_single(self.X) and is_single(self.y)
+    def is_float32(self) -> bool:
+        return is_float32(self.X) and is_float32(self.y)
 
     @property
     def is_complex(self) -> bool:
@@ -64,29 +64,44 @@ class Problem(NamedTuple):
             own_copy(self.X),
             own_copy(self.y),
             None if self.weights is None else own_copy(self.weights),
-            *self[3:],
+            self.options,
+            self.has_responses,
+            self.names,
+            self.labels,
+            self.axes,
         )
 
     def plain_weights(self) -> Array:
         """Return float64 weights that broadcast over the rows, zero in every absent row."""
         weights = np.ones(()) if self.weights is None else compact(self.weights).astype(float, copy=False)
-        if self.method.sigma:
+        if self.options.sigma:
             with np.errstate(all="ignore"):
                 weights = 1 / (weights * weights)
-        if self.method.drop:
+        if self.options.drop_missing:
             missing = np.isnan(compact(self.X)).any(axis=-1) | np.isnan(compact(self.y)) | np.isnan(weights)
             weights = np.where(missing, 0.0, weights)
         return np.broadcast_to(weights, (*weights.shape[:-1], self.y.shape[-1]))
 
+    @property
+    def column_epsilon(self) -> Array:
+        """The machine epsilon of the type that stored each column of X."""
+        if self.options.epsilon is not None:
+            return self.options.epsilon
+        return np.full(self.X.shape[-1], epsilon_of(self.X.dtype))
+
+    def with_options(self, **changes: Any) -> Problem:
+        return self._replace(options=replace_options(self.options, **changes))
+
     def without(self, absent: Any) -> Problem:
         """Return the same problem with these rows absent too."""
         weights = 1.0 if self.weights is None else self.weights
-        return self._replace(weights=np.where(absent, np.inf if self.method.sigma else 0, weights))
+        return self._replace(weights=np.where(absent, np.inf if self.options.sigma else 0, weights))
 
     def resolved(self) -> Problem:
         """Return the same problem with absence expressed by weights alone."""
         return self._replace(
-            weights=self.plain_weights(), method=self.method._replace(sigma=False, drop=False)
+            weights=self.plain_weights(),
+            options=replace_options(self.options, sigma=False, drop_missing=False),
         )
 
     def align(self, matrix: Array) -> Array:
@@ -112,10 +127,10 @@ def as_rcond(rcond: Any) -> float | None:
     return value
 
 
-def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem:
-    """Coerce the arguments, and check their shapes and labels. `method.sigma` picks one of the last two."""
-    name = "sigma" if method.sigma else "weights"
-    if method.sigma:
+def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> Problem:
+    """Coerce the arguments, and check their shapes and labels. `options.sigma` picks one of the last two."""
+    name = "sigma" if options.sigma else "weights"
+    if options.sigma:
         if weights is not None:
             raise ValueError("give weights or sigma, not both: weights = 1 / sigma**2")
         weights = sigma
@@ -125,19 +140,19 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem
         and len(X) == len(y)
         and (weights is None or (is_plain(weights, 1) and len(weights) == len(y)))
     ):
-        return Problem(X, y, weights, method)
-    design, response = hold(X, "X"), hold(y, "y")
-    scales = _NO_WEIGHTS if weights is None else hold(weights, name)
+        return Problem(X, y, weights, options)
+    design, response = coerce(X, "X"), coerce(y, "y")
+    scales = _NO_WEIGHTS if weights is None else coerce(weights, name)
     X, y, weights = as_matrix(design.values, "X"), response.values, scales.values
     if weights.dtype.kind == "c":
         raise TypeError(f"{name} must be real, but is complex")
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
         check_shapes(X.shape, y.shape, weights.shape, name)
-    if method.sigma and scales.unit and response.unit and scales.unit != response.unit:
+    if options.sigma and scales.unit and response.unit and scales.unit != response.unit:
         raise ValueError(f"sigma has the unit {scales.unit} but y has {response.unit}; convert one of them")
     if design.epsilon is not None:
         epsilon = design.epsilon if design.values.ndim > 1 else design.epsilon.max(keepdims=True, initial=0)
-        method = method._replace(epsilon=epsilon)
+        options = replace_options(options, epsilon=epsilon)
 
     ndim = X.ndim
     has_responses = y.ndim == ndim
@@ -156,7 +171,7 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, method: Method) -> Problem
         X[..., None, :, :] if has_responses else X,
         rows_last(y),
         None if scales is _NO_WEIGHTS else rows_last(scales.values),
-        method,
+        options,
         has_responses,
         design.names,
         labels_in(axes, "rows"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._streaming import Folded, Layout
+from .._solving.streams import FactoredRows, Layout
 from .versions import VERSION, State, current_accumulator
 
 # The stored name of each of a factor's fields.
@@ -25,7 +25,7 @@ _FACTOR_KEYS = {
 }
 
 
-def save_accumulator(intercept: bool, parts: dict[int, Folded]) -> State:
+def save_accumulator(intercept: bool, parts: dict[int, FactoredRows]) -> State:
     return {
         "version": VERSION,
         "intercept": intercept,
@@ -33,12 +33,12 @@ def save_accumulator(intercept: bool, parts: dict[int, Folded]) -> State:
     }
 
 
-def load_accumulator(state: State) -> tuple[bool, dict[int, Folded]]:
+def load_accumulator(state: State) -> tuple[bool, dict[int, FactoredRows]]:
     state = current_accumulator(state)
     return state["intercept"], {part["depth"]: _load_part(part) for part in state["parts"]}
 
 
-def _save_part(depth: int, part: Folded) -> State:
+def _save_part(depth: int, part: FactoredRows) -> State:
     layout = part.layout
     return {
         "depth": depth,
@@ -47,7 +47,7 @@ def _save_part(depth: int, part: Folded) -> State:
         "response_names": layout.response_names,
         "column_epsilon": np.array(layout.epsilon[:-1]),
         "response_epsilon": layout.epsilon[-1],
-        "float32": layout.is_single,
+        "float32": layout.is_float32,
         "weighted": layout.is_weighted,
         "summaries": [
             {
@@ -60,12 +60,12 @@ def _save_part(depth: int, part: Folded) -> State:
     }
 
 
-def _load_part(part: State) -> Folded:
+def _load_part(part: State) -> FactoredRows:
     layout = Layout(
         columns=len(part["column_epsilon"]),
         responses=part["responses"],
         names=part["column_names"],
-        is_single=part["float32"],
+        is_float32=part["float32"],
         is_weighted=part["weighted"],
         epsilon=(*part["column_epsilon"].tolist(), part["response_epsilon"]),
         response_names=part["response_names"],
@@ -74,7 +74,7 @@ def _load_part(part: State) -> Folded:
         _core.Stream(_load_factor(saved["weighted"]), saved["origin"], _load_factor(saved["unweighted"]))
         for saved in part["summaries"]
     )
-    return Folded(layout, tuple(streams))
+    return FactoredRows(layout, tuple(streams))
 
 
 def _save_factor(factor: _core.Factor | None) -> State | None:

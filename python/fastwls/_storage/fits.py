@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._estimate import Estimate, Model, Streamed
-from .._exactness import Exactness
-from .._gls import Whitened
+from .._data.partitions import Groups, Windows
+from .._data.rows import FitData, Totals
+from .._data.whitened import Whitened
+from .._inference.exactness import Exactness
+from .._inference.robust import Robust
+from .._inference.state import FitState, Model, Streamed
 from .._input.axes import labels_in
 from .._input.problem import Problem
 from .._input.views import compact
-from .._native import Array, Method, Results
-from .._partitions import Groups, Windows
-from .._robust import Robust
-from .._samples import Stack, Totals
+from .._native import Array, SolveOptions
+from .._solving.members import MemberResults
 from .labels import load_labels, save_labels
 from .versions import VERSION, State, current_fit
 
@@ -24,7 +25,7 @@ _MODEL_KEYS = {
     "names": "column_names",
     "intercept": "intercept",
     "has_responses": "has_response_axis",
-    "is_single": "float32",
+    "is_float32": "float32",
     "is_weighted": "weighted",
     "scale": "known_scale",
     "frequency": "frequency",
@@ -34,15 +35,15 @@ _SOLUTION_KEYS = {
     "coef": "coef",
     "rank": "rank",
     "nobs": "rows",
-    "norm": "residual_norm",
+    "residual_norm": "residual_norm",
     "exponent": "exponent",
     "roundoff": "roundoff",
-    "inverse": "cov_factor",
-    "spread": "unit_stderr",
+    "cov_factor": "cov_factor",
+    "unit_stderr": "unit_stderr",
 }
-_METHOD_KEYS = {
+_OPTION_KEYS = {
     "sigma": "weights_are_sigma",
-    "drop": "drop_missing",
+    "drop_missing": "drop_missing",
     "rcond": "rcond",
     "min_rows": "min_rows",
     "epsilon": "column_epsilon",
@@ -50,7 +51,7 @@ _METHOD_KEYS = {
 _TOTALS_KEYS = {
     "has_constant": "has_constant",
     "constant": "constant_coef",
-    "norm": "null_norm",
+    "residual_norm": "null_norm",
     "exponent": "null_exponent",
 }
 _EXACTNESS_KEYS = {"is_exact": "exact", "is_flat": "flat", "coef": "coef", "error_factor": "error_factor"}
@@ -64,29 +65,25 @@ def _fields(state: State, keys: dict[str, str]) -> dict[str, Any]:
     return {field: state[key] for field, key in keys.items()}
 
 
-def save_fit(estimate: Estimate) -> State:
+def save_fit(state: FitState) -> State:
     return {
         "version": VERSION,
-        **_stored(estimate.model, _MODEL_KEYS),
-        "robust": estimate.robust and _stored(estimate.robust, _ROBUST_KEYS),
-        "solution": _stored(estimate.results, _SOLUTION_KEYS),
-        "data": _save_data(estimate.source),
+        **_stored(state.model, _MODEL_KEYS),
+        "robust": state.robust and _stored(state.robust, _ROBUST_KEYS),
+        "solution": _stored(state.results, _SOLUTION_KEYS),
+        "data": _save_data(state.source),
     }
 
 
-def load_fit(state: State) -> Estimate:
-    state = current_fit(state)
-    model = Model(**_fields(state, _MODEL_KEYS))
-    fields: dict[str, Any] = dict.fromkeys(Results._fields) | _fields(state["solution"], _SOLUTION_KEYS)
-    estimate = Estimate(model, _load_data(state["data"], model), Results(**fields))
-    return (
-        estimate.with_robust(Robust(**_fields(state["robust"], _ROBUST_KEYS)))
-        if state["robust"]
-        else estimate
-    )
+def load_fit(saved: State) -> FitState:
+    saved = current_fit(saved)
+    model = Model(**_fields(saved, _MODEL_KEYS))
+    results = MemberResults(**_fields(saved["solution"], _SOLUTION_KEYS))
+    state = FitState(model, _load_data(saved["data"], model), results)
+    return state.with_robust(Robust(**_fields(saved["robust"], _ROBUST_KEYS))) if saved["robust"] else state
 
 
-def _save_data(source: Stack | Streamed) -> State:
+def _save_data(source: FitData | Streamed) -> State:
     own: State
     match source:
         case Streamed():
@@ -114,7 +111,7 @@ def _save_data(source: Stack | Streamed) -> State:
     return own | _save_problem(source.observed)
 
 
-def _load_data(data: State, model: Model) -> Stack | Streamed:
+def _load_data(data: State, model: Model) -> FitData | Streamed:
     if data["kind"] == "summary":
         exactness = data["exactness"] and Exactness(**_fields(data["exactness"], _EXACTNESS_KEYS))
         return Streamed(Totals(**_fields(data, _TOTALS_KEYS)), data["log_weight_sum"], exactness)
@@ -129,7 +126,7 @@ def _load_data(data: State, model: Model) -> Stack | Streamed:
                 X=data["whitened_X"], y=data["whitened_y"], weights=data["whitened_weights"]
             )
             return Whitened(whitened, problem, data["whitened_constant"])
-    return Stack(problem)
+    return FitData(problem)
 
 
 def _save_problem(problem: Problem) -> State:
@@ -137,7 +134,7 @@ def _save_problem(problem: Problem) -> State:
         "X": _save_array(problem.X),
         "y": _save_array(problem.y),
         "weights": _save_array(problem.weights),
-        **_stored(problem.method, _METHOD_KEYS),
+        **_stored(problem.options, _OPTION_KEYS),
         "axes": [
             {"axis": role, "key": key, "argument": argument, "labels": save_labels(labels)}
             for (role, key), (argument, labels) in problem.known_axes.items()
@@ -153,7 +150,7 @@ def _load_problem(data: State, model: Model) -> Problem:
         X=_load_array(data["X"]),
         y=_load_array(data["y"]),
         weights=_load_array(data["weights"]),
-        method=Method(intercept=model.intercept, **_fields(data, _METHOD_KEYS)),
+        options=SolveOptions(intercept=model.intercept, **_fields(data, _OPTION_KEYS)),
         has_responses=model.has_responses,
         names=model.names,
         labels=labels_in(axes, "rows"),

@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ._distributions import normal_quantile
-from ._errors import require
-from ._fit import Fit
-from ._native import Array
+from .._errors import require
+from .._inference.distributions import normal_quantile
+from .._native import Array
+from .statistics import Statistics
 
 _GRID = 300  # cells along each side of a panel; a crowded cell draws one point
 _MOST_POINTS = 5000
 _ACCENT = "C3"
 
 
-def plot(fit: Fit) -> Any:
-    estimate = fit._estimate
-    present = estimate.sample.weights > 0
-    if np.ndim(estimate.results.rank):
+def plot(fit: Statistics) -> Any:
+    state = fit._state
+    present = state.sample.weights > 0
+    if np.ndim(state.results.rank):
         raise ValueError(
             "plot() draws a single fit, but this has several members or responses; "
             "fit the one to see by itself"
         )
     pyplot = require("matplotlib.pyplot", "plot")
-    X, y = estimate.sample.observed.X, estimate.sample.observed.y[present]
+    X, y = state.sample.observed.X, state.sample.observed.y[present]
     first = X[present.argmax()]
     varying = [j for j in range(X.shape[1]) if (X[:, j] != first[j])[present].any()]
 
@@ -34,7 +34,7 @@ def plot(fit: Fit) -> Any:
         layout.insert(0, ["data", "data"])
     figure, panels = pyplot.subplot_mosaic(layout, figsize=(9, 3.2 * len(layout)), layout="constrained")
     with np.errstate(all="ignore"):
-        fitted, standardized = fit.fitted[present], estimate.standardized[present]
+        fitted, standardized = fit.fitted[present], state.standardized[present]
 
     _scatter(
         panels["residuals"],
@@ -69,7 +69,7 @@ def plot(fit: Fit) -> Any:
 
     if len(varying) == 1:
         panel, x = panels["data"], X[present, varying[0]].astype(float)
-        _scatter(panel, x, y, "Data and fit", fit.names[estimate.model.intercept + varying[0]], "y")
+        _scatter(panel, x, y, "Data and fit", fit.names[state.model.intercept + varying[0]], "y")
         grid = np.tile(first.astype(float), (200, 1))
         along = grid[:, varying[0]] = np.linspace(x.min(), x.max(), len(grid))
         panel.plot(along, fit.predict(grid), color=_ACCENT, label="fit")
@@ -81,9 +81,7 @@ def plot(fit: Fit) -> Any:
             linewidth=0,
             label="95% band for the mean",
         )
-        panel.legend(
-            loc="upper left" if fit.coef[estimate.model.intercept + varying[0]] > 0 else "upper right"
-        )
+        panel.legend(loc="upper left" if fit.coef[state.model.intercept + varying[0]] > 0 else "upper right")
     return figure
 
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._fit import Fit
-from ._fitting import Missing, Scale, known_scale, require_real
-from ._input.arrays import hold
-from ._input.companions import as_ridge
-from ._input.problem import drops_missing, prepare
-from ._native import Array, Detail, Method
-from ._streaming import Folded, Solver, fold
+from .._input.arrays import coerce
+from .._input.companions import as_ridge
+from .._input.problem import drops_missing, prepare
+from .._native import Array, Detail, SolveOptions
+from .._results.fit import Fit
+from .._solving.streams import FactoredRows, StreamSolver, fold
+from .._storage.accumulators import load_accumulator, save_accumulator
+from .functions import Missing, Scale, known_scale, require_real
+from .streamed import fit_stream
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -23,7 +25,7 @@ def _in_order(given: Any, name: str, names: tuple[Any, ...] | None) -> Any:
     """Put columns with the earlier chunks' names in their order. Other names are refused on merging."""
     if not names:
         return given
-    array = hold(given, name)
+    array = coerce(given, name)
     if array.values.ndim == 2 and type(labels := array.labels_along(-1)) is not list and labels is not None:
         return array.matched(names, name, "columns") if set(labels) == set(names) else array
     return array
@@ -42,7 +44,7 @@ class Accumulator:
         self._intercept = bool(intercept)
         # Like a binary counter: two parts of one depth merge into the next, so that rounding error grows
         # only with the logarithm of the number of chunks.
-        self._parts: dict[int, Folded] = {}
+        self._parts: dict[int, FactoredRows] = {}
 
     def add(
         self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, missing: Missing = "raise"
@@ -51,8 +53,8 @@ class Accumulator:
         names = next((part.layout.names for part in self._parts.values() if part.layout.names), None)
         layouts = (part.layout for part in self._parts.values())
         y = _in_order(y, "y", next((each.response_names for each in layouts if each.response_names), None))
-        method = Method(drop=drops_missing(missing))
-        problem = require_real(prepare(_in_order(X, "X", names), y, weights, None, method))
+        options = SolveOptions(drop_missing=drops_missing(missing))
+        problem = require_real(prepare(_in_order(X, "X", names), y, weights, None, options))
         return self._absorb({0: fold(problem, weights is not None)})
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -70,23 +72,19 @@ class Accumulator:
         coef = solver.solve(
             Detail.COEFFICIENTS, as_ridge(ridge, layout.columns, layout.names, intercept=self._intercept)
         ).coef.T
-        return coef.astype(np.float32) if layout.is_single else coef
+        return coef.astype(np.float32) if layout.is_float32 else coef
 
     def fit(self, *, scale: Scale = None) -> Fit:
         """Return a Fit with everything but the per-row results."""
-        return Fit(self._solver().estimate(known_scale(scale, None)))
+        return fit_stream(self._solver(), known_scale(scale, None))
 
     def __getstate__(self) -> dict[str, Any]:
-        from ._storage.accumulators import save_accumulator
-
         return save_accumulator(self._intercept, self._parts)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from ._storage.accumulators import load_accumulator
-
         self._intercept, self._parts = load_accumulator(state)
 
-    def _absorb(self, new: dict[int, Folded]) -> Accumulator:
+    def _absorb(self, new: dict[int, FactoredRows]) -> Accumulator:
         parts = dict(self._parts)
         for depth, part in new.items():
             for held in parts.values():
@@ -97,9 +95,9 @@ class Accumulator:
         self._parts = parts
         return self
 
-    def _solver(self) -> Solver:
+    def _solver(self) -> StreamSolver:
         if not self._parts:
             raise ValueError("no rows have been added to this Accumulator")
-        return Solver(
-            reduce(Folded.merged, (part for _, part in sorted(self._parts.items()))), self._intercept
+        return StreamSolver(
+            reduce(FactoredRows.merged, (part for _, part in sorted(self._parts.items()))), self._intercept
         )

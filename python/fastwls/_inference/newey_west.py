@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ._native import Array
+from .._native import Array
 
 _MOST_DIRECT_LAGS = 24  # each costs a pass; the general method costs about this many
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import first_index
-from ._estimate import Estimate
-from ._input.arrays import hold
-from ._input.axes import LABELS, meet, roles_of
-from ._input.coerced import filled, unmasked
-from ._input.companions import as_new_rows
-from ._input.problem import meet_weights
-from ._input.shapes import as_matrix
-from ._native import Array
-from ._samples import Stack
+from .._data.rows import FitData
+from .._errors import first_index
+from .._input.arrays import coerce
+from .._input.axes import LABELS, meet, roles_of
+from .._input.coerced import filled, unmasked
+from .._input.companions import as_new_rows
+from .._input.problem import meet_weights
+from .._input.shapes import as_matrix
+from .._native import Array
+from .state import FitState
 
 
 class NewRows:
-    def __init__(self, estimate: Estimate, X: Any) -> None:
-        model, coef = estimate.model, estimate.results.coef
+    def __init__(self, state: FitState, X: Any) -> None:
+        model, coef = state.model, state.results.coef
         held = as_new_rows(X, model.names)
         rows, expected = as_matrix(filled(held, "X"), "X"), coef.shape[-1] - model.intercept
         if rows.shape[-1] != expected:
@@ -32,29 +32,29 @@ class NewRows:
             raise ValueError(f"the leading axes of X {rows.shape} do not broadcast with the fit's {batch}")
 
         # The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
-        fitted = estimate.source.observed.known_axes if isinstance(estimate.source, Stack) else {}
+        fitted = state.source.observed.known_axes if isinstance(state.source, FitData) else {}
         known = {
             (role, key): ("the fit", value)
             for (role, key), (_, value) in fitted.items()
             if role != "rows" and (role, key) != ("columns", LABELS)
         }
         self.axes = meet(known, held.axes, roles_of(held.values.ndim, "rows", "columns"), "X")
-        self.estimate = estimate
+        self.state = state
         self.rows = rows[..., None, :, :] if model.has_responses else rows
         self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
         if model.intercept:
             self.mean += coef[..., :1]
 
     def mean_deviation(self) -> Array:
-        return self.estimate.covariance.deviations(self.estimate.design(self.rows))
+        return self.state.covariance.deviations(self.state.design(self.rows))
 
     def observation_deviation(self, weights: Any, sigma: Any) -> Array:
-        unit = np.expand_dims(np.ldexp(self.estimate.deviation, self.estimate.normed.exponent), -1)
+        unit = np.expand_dims(np.ldexp(self.state.deviation, self.state.normed.exponent), -1)
         deviation: Array = np.hypot(self.mean_deviation(), unit * self._sigma(weights, sigma))
         return deviation
 
     def _sigma(self, weights: Any, sigma: Any) -> Any:
-        model, shape = self.estimate.model, self.mean.shape
+        model, shape = self.state.model, self.mean.shape
         if weights is None and sigma is None:
             if model.is_weighted and not model.frequency:
                 raise ValueError(
@@ -64,7 +64,7 @@ class NewRows:
         if weights is not None and sigma is not None:
             raise ValueError("give weights or sigma, not both")
         name, rule = ("weights", "finite and non-negative") if sigma is None else ("sigma", "positive")
-        held = hold(weights if sigma is None else sigma, name)
+        held = coerce(weights if sigma is None else sigma, name)
         per_response = model.has_responses and held.values.ndim == len(shape)
         held = meet_weights(self.axes, held, name, per_response=per_response)[0]
         values = unmasked(held, name).astype(float)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import require
+from .._errors import require
 
 
 def _special() -> Any:

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core
-from ._input.problem import Problem
-from ._input.views import compact
-from ._native import Array, Detail, Method, Results
+from .. import _core
+from .._input.problem import Problem
+from .._input.views import compact
+from .._native import Array, Detail, SolveOptions, replace_options
+from .._solving.members import Solved, solve_members
 
 # Takes a stack with plain weights, and matrices aligned with its X. Returns per-member arrays.
 MemberFunction = Callable[..., tuple[Array, ...]]
@@ -27,32 +28,21 @@ class Totals(NamedTuple):
 
     has_constant: Any
     constant: Array  # the coefficients that give the constant
-    norm: Any
+    residual_norm: Any
     exponent: Any
-
-
-def solve_stack(problem: Problem, detail: Detail) -> Results:
-    return Results._make(_core.solve(problem.X, problem.y, problem.weights, problem.method, detail, None))
 
 
 def with_intercept(X: Array) -> Array:
     return np.concatenate([np.ones((*X.shape[:-1], 1)), X], axis=-1)
 
 
-def column_epsilon(problem: Problem) -> Array:
-    """Return the machine epsilon of the type that stored each column of X."""
-    if problem.method.epsilon is not None:
-        return problem.method.epsilon
-    return np.full(problem.X.shape[-1], np.finfo("f" if problem.X.dtype.char == "f" else float).eps, float)
-
-
-def find_constant(regress_ones: Callable[[bool], Results], epsilon: Array) -> tuple[Any, Array]:
+def find_constant(regress_ones: Callable[[bool], Solved], epsilon: Array) -> tuple[Any, Array]:
     """Return whether the columns span a constant by the rank rule, and the coefficients that make it.
 
     `regress_ones(intercept)` regresses ones on X, unweighted.
     """
     ones = regress_ones(False)
-    distance = ones.norm / np.sqrt(ones.nobs)
+    distance = ones.residual_norm / np.sqrt(ones.nobs)
     spanned: Any = distance <= _core.rank_tolerance(np.finfo(float).eps)
     if (doubtful := ~spanned & (distance <= _core.rank_tolerance(epsilon.max(initial=0)))).any():
         # That is near enough only if coarse columns are among those that make the constant.
@@ -61,22 +51,23 @@ def find_constant(regress_ones: Callable[[bool], Results], epsilon: Array) -> tu
 
 
 def totals_of(
-    columns: int, constant: tuple[Any, Array] | None, solve_null: Callable[[bool], Results]
+    columns: int, constant: tuple[Any, Array] | None, solve_null: Callable[[bool], Solved]
 ) -> Totals:
     """`constant` is from find_constant, and None given an intercept. `solve_null(centred)` fits y."""
     has_constant, coef = constant or (np.True_, np.eye(1, columns)[0])
     if has_constant.all() or not has_constant.any():
         null = solve_null(bool(has_constant.all()))
-        return Totals(has_constant, coef, null.norm, null.exponent)
+        return Totals(has_constant, coef, null.residual_norm, null.exponent)
     centred, raw = solve_null(True), solve_null(False)
     return Totals(
         has_constant,
         coef,
-        *(np.where(has_constant, a, b) for a, b in zip(centred[3:5], raw[3:5], strict=True)),
+        np.where(has_constant, centred.residual_norm, raw.residual_norm),
+        np.where(has_constant, centred.exponent, raw.exponent),
     )
 
 
-class Stack:
+class FitData:
     """One problem, or a batch of them."""
 
     def __init__(self, problem: Problem) -> None:
@@ -95,9 +86,9 @@ class Stack:
     def weights(self) -> Array:
         return np.broadcast_to(self.resolved.weights, self.problem.row_shape)  # type: ignore[arg-type]
 
-    def solve(self, detail: Detail, problem: Problem | None = None) -> Results:
+    def solve(self, detail: Detail, problem: Problem | None = None) -> Solved:
         """Solve this sample's problem, or another on the same rows."""
-        return solve_stack(problem or self.problem, detail)
+        return solve_members(problem or self.problem, detail)
 
     def by_row(self, values: Any, tail: int = 0) -> Array:
         """Spread per-member values, with `tail` more axes, so that they broadcast over the rows."""
@@ -117,7 +108,7 @@ class Stack:
         """
         return function(self.resolved)
 
-    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Results:
+    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Solved:
         """For each index into a per-row array, solve its member without that row, or one copy of it."""
         problem, (*member, row) = self.resolved, rows
         shape, count = problem.row_shape, len(row)
@@ -130,12 +121,14 @@ class Stack:
         )
         left_out = np.arange(shape[-1]) == row[:, None]
         weights = weights - left_out if one_copy else np.where(left_out, 0, weights)
-        return solve_stack(Problem(X, y, weights, problem.method._replace(unwhitened=None)), Detail.NORMS)
+        return solve_members(
+            Problem(X, y, weights, replace_options(problem.options, unwhitened=None)), Detail.NORMS
+        )
 
-    def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
+    def influence(self, covariance: Callable[[], Solved]) -> tuple[Array, Array]:
         """Return the residuals and 1 - leverage, both NaN in absent rows."""
-        results = self.solve(Detail.INFLUENCE)
-        return results.residual, results.slack
+        results = solve_members(self.problem, Detail.INFLUENCE)
+        return results.residual, results.one_minus_leverage
 
     def log_weight_sum(self) -> Any:
         weights = self.weights
@@ -147,9 +140,9 @@ class Stack:
     def totals(self) -> Totals:
         problem, n = self.resolved, self.problem.y.shape[-1]
 
-        epsilon = column_epsilon(self.observed)
+        epsilon = self.observed.column_epsilon
 
-        def regress_ones(intercept: bool) -> Results:
+        def regress_ones(intercept: bool) -> Solved:
             present = compact(self.weights) > 0
             return self.solve(
                 Detail.NORMS,
@@ -157,17 +150,18 @@ class Stack:
                     X=self.observed.X,
                     y=np.broadcast_to(1.0, n),
                     weights=np.broadcast_to(present, (*present.shape[:-1], n)),
-                    method=Method(intercept=intercept, epsilon=epsilon),
+                    options=SolveOptions(intercept=intercept, epsilon=epsilon),
                 ),
             )
 
-        def solve_null(centred: bool) -> Results:
+        def solve_null(centred: bool) -> Solved:
             return self.solve(
-                Detail.NORMS, problem._replace(X=self.null_design()[..., : int(centred)], method=Method())
+                Detail.NORMS,
+                problem._replace(X=self.null_design()[..., : int(centred)], options=SolveOptions()),
             )
 
         return totals_of(
             problem.columns,
-            None if self.observed.method.intercept else find_constant(regress_ones, epsilon),
+            None if self.observed.options.intercept else find_constant(regress_ones, epsilon),
             solve_null,
         )

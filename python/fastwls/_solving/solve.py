@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 
-from . import _core
-from ._complex import embed
-from ._errors import report_rank
-from ._input.companions import as_ridge
-from ._input.messages import SIGMA_LIMIT, explain
-from ._input.problem import Problem, as_rcond, drops_missing, prepare
-from ._native import Array, Detail, Method
+from .. import _core
+from .._errors import report_rank
+from .._input.companions import as_ridge
+from .._input.messages import SIGMA_LIMIT, explain
+from .._input.problem import Problem, as_rcond, drops_missing, prepare
+from .._native import Array, Detail, SolveOptions
+from .members import solve_members
+from .real_form import embed
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -55,11 +56,16 @@ def solve(
 
     Returns
     -------
-    (..., p) or (..., p, k), to twelve digits. Dependent columns give the shortest b and a RankWarning.
+    (..., p) or (..., p, k), to twelve digits. Dependent columns give the minimum-norm b and a RankWarning.
     """
     if method not in ("auto", "lapack"):
         raise ValueError(f"method is {method!r}; expected 'auto' or 'lapack'")
-    options = Method(sigma is not None, False, drops_missing(missing), method == "lapack", as_rcond(rcond))
+    options = SolveOptions(
+        sigma=sigma is not None,
+        drop_missing=drops_missing(missing),
+        lapack=method == "lapack",
+        rcond=as_rcond(rcond),
+    )
     problem = prepare(X, y, weights, sigma, options)
     return solve_problem(
         problem, None if ridge is _NO_RIDGE else as_ridge(ridge, problem.columns, problem.names)
@@ -71,17 +77,16 @@ def solve_problem(problem: Problem, ridge: Array | None) -> Array:
     real = embed(problem) if is_complex else problem
     try:
         penalties = np.repeat(ridge, 2) if is_complex and ridge is not None else ridge
-        coef, rank, count = _core.solve(
-            real.X, real.y, real.weights, real.method, Detail.COEFFICIENTS, penalties
-        )[:3]
+        results = solve_members(real, Detail.COEFFICIENTS, penalties)
     except _core.InvalidValue:
         if ridge is None and (rescaled := _with_moderate_sigma(problem)):
             return solve_problem(rescaled, None)
         raise explain(problem) from None
+    coef, rank = results.coef, results.rank
     if is_complex:
         coef, rank = coef.view(complex), rank // 2
-    report_rank(rank, count, columns, is_batch=problem.is_batch)
-    if problem.is_single:
+    report_rank(rank, results.nobs, columns, is_batch=problem.is_batch)
+    if problem.is_float32:
         coef = coef.astype(np.complex64 if is_complex else np.float32)
     arranged: Array = coef.swapaxes(-1, -2) if problem.has_responses else coef
     return arranged
@@ -90,7 +95,7 @@ def solve_problem(problem: Problem, ridge: Array | None) -> Array:
 def _with_moderate_sigma(problem: Problem) -> Problem | None:
     """Return the problem with sigma scaled by a power of two, if that brings its squares into range."""
     sigma = problem.weights
-    if not problem.method.sigma or sigma is None or (sigma <= 0).any() or not np.isfinite(sigma).any():
+    if not problem.options.sigma or sigma is None or (sigma <= 0).any() or not np.isfinite(sigma).any():
         return None
     finite = sigma[np.isfinite(sigma)].astype(float)
     low, high = np.log2(finite.min()), np.log2(finite.max())

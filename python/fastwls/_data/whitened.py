@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._errors import first_index, subscript
-from ._input.coerced import CoercedArray, filled
-from ._input.messages import explain
-from ._input.problem import Problem
-from ._native import Array, Method
-from ._samples import MemberFunction, Stack, column_epsilon, with_intercept
+from .. import _core
+from .._errors import first_index, subscript
+from .._input.coerced import CoercedArray, filled
+from .._input.messages import explain
+from .._input.problem import Problem
+from .._native import Array, SolveOptions
+from .rows import FitData, MemberFunction, with_intercept
 
 
-class Whitened(Stack):
+class Whitened(FitData):
     """With error_cov = L D L', `problem` holds L^-1 X, L^-1 y and the weights 1 / D."""
 
     def __init__(self, problem: Problem, observed: Problem, constant: Array) -> None:
-        design = with_intercept(observed.X) if observed.method.intercept else observed.X
-        method = Method(
-            rcond=observed.method.rcond,
-            stored_intercept=observed.method.intercept,
-            epsilon=np.append([np.finfo(float).eps] * observed.method.intercept, column_epsilon(observed)),
+        design = with_intercept(observed.X) if observed.options.intercept else observed.X
+        options = SolveOptions(
+            rcond=observed.options.rcond,
+            stored_intercept=observed.options.intercept,
+            epsilon=np.append([np.finfo(float).eps] * observed.options.intercept, observed.column_epsilon),
             unwhitened=np.broadcast_to(design, problem.X.shape),
         )
-        super().__init__(problem._replace(method=method))
+        super().__init__(problem._replace(options=options))
         self._observed = observed
         self.constant = constant  # L^-1 times a column of ones
 
@@ -85,7 +85,7 @@ def whiten(observed: Problem, held: CoercedArray) -> Whitened:
         for target, part, values in zip(targets, parts, np.split(whitened, [len(flat[0])]), strict=True):
             target[..., rows] = values.reshape(part.shape)
 
-    design, intercept = design.swapaxes(-1, -2), observed.method.intercept
+    design, intercept = design.swapaxes(-1, -2), observed.options.intercept
     problem = observed._replace(
         X=design[..., 1 - intercept :], y=response[..., 0, :], weights=deviation**-2.0
     )
@@ -95,7 +95,13 @@ def whiten(observed: Problem, held: CoercedArray) -> Whitened:
 def _usable_rows(covariance: Array, mask: Array | None, observed: Problem) -> Array:
     """Rows leave through an infinite variance, a masked entry, or NaN under missing="drop"."""
     usable: Array = np.diagonal(covariance, axis1=-2, axis2=-1) != np.inf
-    missing = np.isnan(covariance) if observed.method.drop else None if mask is None else observed.align(mask)
+    missing = (
+        np.isnan(covariance)
+        if observed.options.drop_missing
+        else None
+        if mask is None
+        else observed.align(mask)
+    )
     if missing is not None:
         usable = usable & ~np.diagonal(missing, axis1=-2, axis2=-1) & (observed.plain_weights() > 0)
         usable = usable & ~(missing & usable[..., None, :]).any(axis=-1)

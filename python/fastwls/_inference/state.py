@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._covariance import Covariance, Sandwich
-from ._exactness import Exactness, examine_rows, may_be_exact
-from ._native import Array, Detail, Results
-from ._robust import Robust, estimate_sandwich
-from ._samples import Stack, Totals, with_intercept
+from .._data.rows import FitData, Totals, with_intercept
+from .._native import Array, Detail
+from .._solving.members import Solved
+from .covariance import Covariance, Sandwich
+from .exactness import Exactness, examine_rows, may_be_exact
+from .robust import Robust, estimate_sandwich
 
 # Taking a row's part from rss leaves seven of its ten digits at this share. Below it the other rows are
 # fitted afresh.
@@ -26,13 +27,13 @@ class NoRowsError(AttributeError, ValueError):
 class Model(NamedTuple):
     """What a fit was asked for."""
 
-    names: tuple[Any, ...] | None  # of the data frame's columns
-    intercept: bool
-    has_responses: bool
-    is_single: bool  # results are float32
-    is_weighted: bool
-    scale: float | None  # None if estimated
-    frequency: bool
+    names: tuple[Any, ...] | None = None  # of the data frame's columns
+    intercept: bool = False
+    has_responses: bool = False
+    is_float32: bool = False  # the results are
+    is_weighted: bool = False
+    scale: float | None = None  # None if estimated
+    frequency: bool = False
 
 
 class Streamed(NamedTuple):
@@ -43,19 +44,19 @@ class Streamed(NamedTuple):
     exactness: Exactness | None
 
 
-class Estimate:
+class FitState:
     robust: Robust | None = None
 
-    def __init__(self, model: Model, source: Stack | Streamed, results: Results) -> None:
+    def __init__(self, model: Model, source: FitData | Streamed, results: Solved) -> None:
         self.model, self.source, self.results = model, source, results
 
-    def with_robust(self, robust: Robust) -> Estimate:
-        other = Estimate(self.model, self.source, self.results)
+    def with_robust(self, robust: Robust) -> FitState:
+        other = FitState(self.model, self.source, self.results)
         other.robust = robust
         return other
 
     @property
-    def sample(self) -> Stack:
+    def sample(self) -> FitData:
         if isinstance(self.source, Streamed):
             raise NoRowsError(
                 "this fit was streamed (by an Accumulator or Dask) and kept only the triangular factor, "
@@ -64,12 +65,12 @@ class Estimate:
         return self.source
 
     @cached_property
-    def normed(self) -> Results:
-        return self.results if self.results.norm is not None else self.sample.solve(Detail.NORMS)
+    def normed(self) -> Solved:
+        return self.results if self.results.residual_norm is not None else self.sample.solve(Detail.NORMS)
 
     @cached_property
-    def detailed(self) -> Results:
-        return self.results if self.results.inverse is not None else self.sample.solve(Detail.COVARIANCE)
+    def detailed(self) -> Solved:
+        return self.results if self.results.cov_factor is not None else self.sample.solve(Detail.COVARIANCE)
 
     @cached_property
     def nobs(self) -> Any:
@@ -90,14 +91,14 @@ class Estimate:
 
     @cached_property
     def deviation(self) -> Any:
-        """sqrt(scale) / 2**exponent, which turns Results.spread into standard errors."""
+        """sqrt(scale) / 2**exponent, which turns Results.unit_stderr into standard errors."""
         if self.model.scale is None:
-            return np.where(self.df_resid > 0, self.normed.norm / np.sqrt(self.df_resid), np.nan)
-        return np.ldexp(math.sqrt(self.model.scale), -self.normed.exponent) + 0 * self.normed.norm
+            return np.where(self.df_resid > 0, self.normed.residual_norm / np.sqrt(self.df_resid), np.nan)
+        return np.ldexp(math.sqrt(self.model.scale), -self.normed.exponent) + 0 * self.normed.residual_norm
 
     @property
     def rss(self) -> Any:
-        return np.square(np.ldexp(self.normed.norm, self.normed.exponent))
+        return np.square(np.ldexp(self.normed.residual_norm, self.normed.exponent))
 
     @property
     def scale(self) -> Any:
@@ -123,7 +124,7 @@ class Estimate:
     def stderr(self) -> Array:
         if self.robust:
             return self.covariance.deviations(None)
-        stderr: Array = self.detailed.spread * self.deviation[..., None]
+        stderr: Array = self.detailed.unit_stderr * self.deviation[..., None]
         return stderr
 
     @cached_property
@@ -179,13 +180,13 @@ class Estimate:
     @cached_property
     def total_norm(self) -> Any:
         """The null model's residual norm, in this model's units; NaN if there is nothing to explain."""
-        norm = np.ldexp(self.totals.norm, self.totals.exponent - self.normed.exponent)
+        norm = np.ldexp(self.totals.residual_norm, self.totals.exponent - self.normed.exponent)
         is_flat = self.exactness.is_flat & self.totals.has_constant if self.exactness else np.False_
-        return np.where((norm > 0) & ~is_flat, np.maximum(norm, self.normed.norm), np.nan)
+        return np.where((norm > 0) & ~is_flat, np.maximum(norm, self.normed.residual_norm), np.nan)
 
     @property
     def unexplained(self) -> Any:
-        return np.square(self.normed.norm / self.total_norm)
+        return np.square(self.normed.residual_norm / self.total_norm)
 
     @cached_property
     def fvalue(self) -> Any:
@@ -208,16 +209,18 @@ class Estimate:
             )
         if self.model.scale is not None:
             return (log_weights - self.nobs * math.log(2 * math.pi * self.model.scale) - self.chi2) / 2
-        log_rss = 2 * (np.log(self.normed.norm) + math.log(2) * self.normed.exponent)
+        log_rss = 2 * (np.log(self.normed.residual_norm) + math.log(2) * self.normed.exponent)
         return (log_weights - self.nobs * (log_rss + np.log(np.divide(2 * np.pi, self.nobs)) + 1)) / 2
 
     @property
     def chi2(self) -> Any:
-        return np.square(self.normed.norm / self.deviation) * (np.nan if self.model.scale is None else 1)
+        return np.square(self.normed.residual_norm / self.deviation) * (
+            np.nan if self.model.scale is None else 1
+        )
 
     @property
     def cond(self) -> Any:
-        return self.covariance.condition() + 0 * self.normed.norm
+        return self.covariance.condition() + 0 * self.normed.residual_norm
 
     def design(self, X: Array) -> Array:
         return with_intercept(X) if self.model.intercept else X
@@ -248,7 +251,7 @@ class Estimate:
         return np.where(weights > 0, self.influence[0] * np.sqrt(weights), 0)
 
     @cached_property
-    def slack(self) -> Array:
+    def one_minus_leverage(self) -> Array:
         """1 - leverage; with frequencies, of one copy of the row."""
         return (
             1 - (1 - self.influence[1]) / self.sample.weights if self.model.frequency else self.influence[1]
@@ -260,10 +263,10 @@ class Estimate:
         roots = 1.0 if self.model.frequency else np.sqrt(sample.resolved.plain_weights())
         exponent = np.nan_to_num(sample.by_row(self.normed.exponent)).astype(int)
         scaled = self.influence[0] * np.ldexp(roots, -exponent) / sample.by_row(self.deviation)
-        defined = self.slack > 0
+        defined = self.one_minus_leverage > 0
         if self.model.scale is None and self.exactness:
             defined &= sample.by_row(self.is_exact) == 0
-        return np.where(defined, scaled / np.sqrt(self.slack), np.nan)
+        return np.where(defined, scaled / np.sqrt(self.one_minus_leverage), np.nan)
 
     @property
     def studentized(self) -> Array:
@@ -277,9 +280,9 @@ class Estimate:
             rest = sample.solve_without(np.nonzero(outlying), self.model.frequency)
             norm, exponent = (
                 np.broadcast_to(sample.by_row(part), df.shape)[outlying]
-                for part in (self.normed.norm, self.normed.exponent)
+                for part in (self.normed.residual_norm, self.normed.exponent)
             )
-            ratio = np.ldexp(norm / rest.norm, exponent.astype(int) - rest.exponent)
+            ratio = np.ldexp(norm / rest.residual_norm, exponent.astype(int) - rest.exponent)
             studentized[outlying] = self.standardized[outlying] * np.sqrt(1 - 1 / df[outlying]) * ratio
         return studentized
 
@@ -287,7 +290,7 @@ class Estimate:
     def cooks_distance(self) -> Array:
         distance: Array = (
             np.square(self.standardized)
-            * (1 - self.slack)
-            / (self.slack * self.sample.by_row(self.results.rank))
+            * (1 - self.one_minus_leverage)
+            / (self.one_minus_leverage * self.sample.by_row(self.results.rank))
         )
         return distance

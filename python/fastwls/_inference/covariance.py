@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._native import Array, Results
-from ._scaling import normalized, row_lengths
+from .._native import Array
+from .._solving.members import Solved
+from .scaling import normalized, row_lengths
 
 
 class Sandwich(NamedTuple):
     """A robust covariance is S S' with S = F root. `root` and `blind` are in the thin Q's coordinates."""
 
-    inverse: Array  # the F that made this Q; another solve may choose other signs, or another basis
+    cov_factor: Array  # the F that made this Q; another solve may choose other signs, or another basis
     root: Array
     blind: Array  # spans the rows of leverage one, whose variance no residual can tell
     floor: Any  # `root` leaves a unit direction no longer than this where the scores vanish
@@ -24,9 +25,9 @@ class Sandwich(NamedTuple):
 class Covariance:
     """Methods take L (..., m, p), whose rows are linear functions of the coefficients."""
 
-    def __init__(self, results: Results, deviation: Any, sandwich: Sandwich | None) -> None:
-        self.inverse, self.deviation, self.sandwich = (sandwich or results).inverse, deviation, sandwich
-        self.kept = np.arange(self.inverse.shape[-1]) < np.expand_dims(results.rank, -1)
+    def __init__(self, results: Solved, deviation: Any, sandwich: Sandwich | None) -> None:
+        self.cov_factor, self.deviation, self.sandwich = (sandwich or results).cov_factor, deviation, sandwich
+        self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
     def loadings(self, L: Array | None) -> Array:
         """Return G with G G' = L cov L', NaN in the rows that cannot be estimated. None is the identity."""
@@ -35,9 +36,9 @@ class Covariance:
     def _in_basis(self, L: Array | None) -> Array:
         """Return L in the thin Q's coordinates, NaN in the rows that are not estimable."""
         dropped = ~self.kept[..., None, :]
-        both = self.inverse if L is None else L @ self.inverse
+        both = self.cov_factor if L is None else L @ self.cov_factor
         if dropped.any():
-            noise = 0 if L is None else 1e-8 * (np.abs(L) @ np.abs(self.inverse))
+            noise = 0 if L is None else 1e-8 * (np.abs(L) @ np.abs(self.cov_factor))
             undefined = (dropped & ~(np.abs(both) <= noise)).any(axis=-1, keepdims=True)
             both = np.where(undefined, np.nan, np.where(dropped, 0, both))
         return both
@@ -64,7 +65,7 @@ class Covariance:
     def distance_from_constant(self, coef: Array, constant: Array) -> Array:
         """Return the Wald statistic for a fit that is only a multiple of `constant`, which may be zero."""
         vectors = np.stack(np.broadcast_arrays(coef, constant), axis=-1)
-        rotated = np.linalg.solve(_regular(self.inverse)[0], vectors) * self.kept[..., None]
+        rotated = np.linalg.solve(_regular(self.cov_factor)[0], vectors) * self.kept[..., None]
         direction = normalized(rotated[..., 1])[0]
         direction = direction / np.linalg.norm(direction, axis=-1, keepdims=True)
         direction = np.where(np.abs(direction) > 1e-14, direction, 0)  # and NaN, where there is no constant
@@ -79,7 +80,7 @@ class Covariance:
 
     def condition(self) -> Array:
         """Return |F| |F^-1|. Largest singular values are accurate where smallest ones are not."""
-        inverse, regular = _regular(self.inverse)
+        inverse, regular = _regular(self.cov_factor)
         factor, finite = _regular(np.linalg.inv(inverse))
         product = (
             np.linalg.svd(np.stack([inverse, factor]), compute_uv=False).max(axis=-1, initial=0).prod(axis=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._native import Array
+from .._native import Array
 
 
 def normalized(values: Array, axis: int = -1) -> tuple[Array, Array]:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core
-from ._covariance import Sandwich
-from ._input.problem import Problem
-from ._native import Array, Detail
-from ._newey_west import moving_sums
-from ._samples import Stack, solve_stack
+from .. import _core
+from .._data.rows import FitData
+from .._input.problem import Problem
+from .._native import Array, Detail
+from .._solving.members import solve_members
+from .covariance import Sandwich
+from .newey_west import moving_sums
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
 
@@ -29,7 +30,7 @@ class Robust(NamedTuple):
         return self.kind if self.lags is None else f"Newey-West, {self.lags} lags, {self.kind}"
 
 
-def estimate_sandwich(sample: Stack, robust: Robust, frequency: bool) -> Sandwich:
+def estimate_sandwich(sample: FitData, robust: Robust, frequency: bool) -> Sandwich:
     clusters = [] if robust.clusters is None else [robust.clusters[:, None]]
     return Sandwich(*sample.map_members(partial(_estimate, robust, frequency), *clusters))
 
@@ -38,21 +39,21 @@ def _estimate(
     robust: Robust, frequency: bool, problem: Problem, clusters: Array | None = None
 ) -> tuple[Array, ...]:
     """A row's score is its row of Q times its weighted residual, and the sandwich sums their products."""
-    results = solve_stack(problem, Detail.BASIS)
+    results = solve_members(problem, Detail.BASIS)
     basis, residual = results.basis, results.residual
     weights = np.broadcast_to(problem.plain_weights(), residual.shape)
     present = weights > 0
     nobs: Any = weights.sum(axis=-1) if frequency else np.asarray(results.nobs)
     df = np.where(nobs > results.rank, nobs - results.rank, np.nan)
 
-    slack = 1 - (1 - results.slack) / weights if frequency else results.slack
+    slack = 1 - (1 - results.one_minus_leverage) / weights if frequency else results.one_minus_leverage
     interpolated = slack <= 0
-    blind = _root(basis, interpolated) if interpolated.any() else np.zeros(results.inverse.shape)
+    blind = _root(basis, interpolated) if interpolated.any() else np.zeros(results.cov_factor.shape)
     if robust.kind in ("HC2", "HC3"):
         residual /= slack if robust.kind == "HC3" else np.sqrt(slack)
         residual[interpolated] = 0
     # Fresh memory costs more than the arithmetic here, so the slack's array is used again.
-    roots = np.sqrt(weights, out=results.slack)
+    roots = np.sqrt(weights, out=results.one_minus_leverage)
     residual *= np.ldexp(roots, -np.expand_dims(results.exponent, -1)) if np.any(results.exponent) else roots
     if frequency and clusters is None:  # each copy of a row has a score of its own
         residual /= roots if robust.lags is None else weights
@@ -81,8 +82,8 @@ def _estimate(
         root = _root(basis, np.square(residual, out=residual))
     root *= np.expand_dims(unit * np.sqrt(correction if robust.kind == "HC1" else 1 + 0 * df), (-1, -2))
     # HC2 and HC3 magnify the errors with the residuals.
-    floor = results.score_error * np.fmax(1, unit / results.norm)
-    return results.inverse, root, blind, floor, df, most_restrictions
+    floor = results.score_error * np.fmax(1, unit / results.residual_norm)
+    return results.cov_factor, root, blind, floor, df, most_restrictions
 
 
 def _root(scores: Array, weights: Array | None = None) -> Array:

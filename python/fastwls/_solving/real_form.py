@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._input.dtypes import epsilon_of, is_single
-from ._input.problem import Problem
+from .._input.dtypes import epsilon_of, is_float32
+from .._input.problem import Problem
+from .._native import replace_options
 
 
 def embed(problem: Problem) -> Problem:
@@ -13,9 +14,9 @@ def embed(problem: Problem) -> Problem:
 
     Its first n rows give the real part of X b, and the others the imaginary part.
     """
-    if problem.method.drop:  # NaN in either part drops both
+    if problem.options.drop_missing:  # NaN in either part drops both
         problem = problem.without(problem.plain_weights() == 0)
-    X, y, weights = problem[:3]
+    X, y, weights = problem.X, problem.y, problem.weights
     *batch, n, p = X.shape
     real = np.empty((*batch, 2 * n, 2 * p))
     real[..., :n, ::2] = real[..., n:, 1::2] = X.real
@@ -23,10 +24,10 @@ def embed(problem: Problem) -> Problem:
     np.negative(real[..., n:, ::2], out=real[..., :n, 1::2])
     if weights is not None and weights.ndim:
         weights = np.concatenate([weights, weights], axis=-1)
-    method = problem.method
-    if method.epsilon is not None:
-        method = method._replace(epsilon=np.repeat(method.epsilon, 2))
-    elif is_single(X):
-        method = method._replace(epsilon=np.full(2 * p, epsilon_of(X.dtype)))
+    options = problem.options
+    if options.epsilon is not None:
+        options = replace_options(options, epsilon=np.repeat(options.epsilon, 2))
+    elif is_float32(X):
+        options = replace_options(options, epsilon=np.full(2 * p, epsilon_of(X.dtype)))
     y = np.concatenate([y.real, y.imag], axis=-1, dtype=float)
-    return problem._replace(X=real, y=y, weights=weights, method=method)
+    return problem._replace(X=real, y=y, weights=weights, options=options)

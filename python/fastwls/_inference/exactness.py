@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._input.problem import Problem
-from ._native import Array, Detail, Method, Results
-from ._samples import solve_stack
-from ._scaling import row_lengths
+from .._input.problem import Problem
+from .._native import Array, Detail, SolveOptions
+from .._solving.members import Solved, solve_members
+from .scaling import row_lengths
 
 
 class Exactness(NamedTuple):
@@ -35,19 +35,19 @@ class Exactness(NamedTuple):
         return within
 
 
-def may_be_exact(results: Results) -> Any:
+def may_be_exact(results: Solved) -> Any:
     """The margin is for heavy rows whose rounding happens to be the largest."""
-    return (results.norm <= 4 * results.roundoff) & (results.nobs > results.rank)
+    return (results.residual_norm <= 4 * results.roundoff) & (results.nobs > results.rank)
 
 
-def exactness_of(fit: Results, mean: Results) -> Exactness:
+def exactness_of(fit: Solved, mean: Solved) -> Exactness:
     """`fit` has the covariance, and `mean` regresses the same response on a constant."""
     kept = np.arange(fit.coef.shape[-1]) < np.expand_dims(fit.rank, (-1, -2))
     return Exactness(
-        np.less_equal(fit.norm, fit.roundoff) & (fit.nobs > fit.rank),
-        np.less_equal(mean.norm, mean.roundoff),
+        np.less_equal(fit.residual_norm, fit.roundoff) & (fit.nobs > fit.rank),
+        np.less_equal(mean.residual_norm, mean.roundoff),
         fit.coef,
-        np.where(kept, fit.inverse, 0) * np.expand_dims(fit.roundoff, (-1, -2)),
+        np.where(kept, fit.cov_factor, 0) * np.expand_dims(fit.roundoff, (-1, -2)),
     )
 
 
@@ -59,5 +59,5 @@ def examine_rows(problem: Problem) -> Exactness:
     typical = log_size.sum(axis=-1, keepdims=True) / np.maximum(counted.sum(axis=-1, keepdims=True), 1)
     weights = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, 300))
     even = problem._replace(weights=weights)
-    mean = even._replace(X=even.X[..., :0], method=Method(intercept=True))
-    return exactness_of(solve_stack(even, Detail.COVARIANCE), solve_stack(mean, Detail.NORMS))
+    mean = even._replace(X=even.X[..., :0], options=SolveOptions(intercept=True))
+    return exactness_of(solve_members(even, Detail.COVARIANCE), solve_members(mean, Detail.NORMS))

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import require
-from ._fit import Fit
-from ._gls import Whitened
-from ._native import Array
-from ._partitions import Groups, Windows
+from .._data.partitions import Groups, Windows
+from .._data.whitened import Whitened
+from .._errors import require
+from .._native import Array
+from .statistics import Statistics
 
 _MOST_MEMBERS = 10
 
@@ -35,11 +35,11 @@ class Summary(str):
         return self._html
 
 
-def _member_axes(fit: Fit) -> dict[str, Any]:
+def _member_axes(fit: Statistics) -> dict[str, Any]:
     """Return the labels along each axis of the members."""
-    estimate = fit._estimate
-    shape, source = np.shape(estimate.results.rank), estimate.source
-    batch = shape[: len(shape) - estimate.model.has_responses]
+    state = fit._state
+    shape, source = np.shape(state.results.rank), state.source
+    batch = shape[: len(shape) - state.model.has_responses]
     axes: dict[str, Any] = {
         "member" if len(batch) == 1 else f"member_{i}": range(size) for i, size in enumerate(batch)
     }
@@ -47,10 +47,10 @@ def _member_axes(fit: Fit) -> dict[str, Any]:
         axes = {"group": source.labels}
     elif isinstance(source, Windows):
         axes = {"window": range(batch[0]) if source.problem.labels is None else source.problem.labels}
-    return axes | ({"response": range(shape[-1])} if estimate.model.has_responses else {})
+    return axes | ({"response": range(shape[-1])} if state.model.has_responses else {})
 
 
-def _coefficient_columns(fit: Fit) -> dict[str, Array]:
+def _coefficient_columns(fit: Statistics) -> dict[str, Array]:
     """Return arrays with the coefficients on the last axis."""
     interval = fit.conf_int()
     columns = {
@@ -62,12 +62,12 @@ def _coefficient_columns(fit: Fit) -> dict[str, Array]:
         "high": interval[..., 1],
     }
     return {
-        name: values.swapaxes(-1, -2) if fit._estimate.model.has_responses else values
+        name: values.swapaxes(-1, -2) if fit._state.model.has_responses else values
         for name, values in columns.items()
     }
 
 
-def to_frame(fit: Fit) -> Any:
+def to_frame(fit: Statistics) -> Any:
     pandas = require("pandas", "frames")
     axes = {**_member_axes(fit), "term": fit.names}
     levels = [pandas.Index(labels, name=name, tupleize_cols=False) for name, labels in axes.items()]
@@ -77,17 +77,17 @@ def to_frame(fit: Fit) -> Any:
     )
 
 
-def summarize(fit: Fit) -> Summary:
-    estimate, axes, columns = fit._estimate, _member_axes(fit), _coefficient_columns(fit)
+def summarize(fit: Statistics) -> Summary:
+    state, axes, columns = fit._state, _member_axes(fit), _coefficient_columns(fit)
     method = (
         "Generalised"
-        if isinstance(estimate.source, Whitened)
+        if isinstance(state.source, Whitened)
         else "Weighted"
-        if estimate.model.is_weighted
+        if state.model.is_weighted
         else "Ordinary"
     )
-    letter = "z" if estimate.test_df is None else "t"
-    shape = np.shape(estimate.results.rank)
+    letter = "z" if state.test_df is None else "t"
+    shape = np.shape(state.results.rank)
     solved = np.flatnonzero(~np.isnan(np.ravel(fit.rss)))
     tables = []
     for position in (solved if len(solved) else np.arange(math.prod(shape)))[:_MOST_MEMBERS]:
@@ -115,12 +115,12 @@ def summarize(fit: Fit) -> Summary:
     return summary
 
 
-def _footer(fit: Fit, member: tuple[Any, ...]) -> list[str]:
+def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
     def value(name: str, spec: str = ".6g") -> str:
         return format(np.asarray(getattr(fit, name))[member], spec)
 
-    estimate = fit._estimate
-    known = estimate.model.scale is not None
+    state = fit._state
+    known = state.model.scale is not None
     lines = [
         f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {value('df_resid', 'd')}, "
         f"{'known ' * known}scale {value('scale')}",
@@ -130,8 +130,8 @@ def _footer(fit: Fit, member: tuple[Any, ...]) -> list[str]:
     ]
     if known:
         lines.append(f"chi-squared {value('chi2')} (p = {value('chi2_pvalue', '.3g')})")
-    if estimate.robust:
-        lines.append(f"robust errors: {estimate.robust}")
+    if state.robust:
+        lines.append(f"robust errors: {state.robust}")
     if 0 < np.asarray(fit.rank)[member] < len(fit.names):
         lines.append("rank deficient: a coefficient with no standard error is not estimable")
     return lines

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-from ._errors import RankWarning, warn
-from ._input.arrays import hold
-from ._input.coerced import CoercedArray
-from ._input.problem import as_rcond, prepare
-from ._lstsq import is_for_numpy, solve_like_numpy
-from ._native import Array, Detail, Method, Results
+from .._errors import RankWarning, warn
+from .._input.arrays import coerce
+from .._input.coerced import CoercedArray
+from .._input.messages import ArgumentNames
+from .._input.problem import as_rcond, prepare
+from .._native import Array, Detail, Results, SolveOptions
+from .like_numpy import is_for_numpy, solve_like_numpy
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -37,7 +38,11 @@ def polyfit(
     if not is_plain and is_for_numpy(x=x, y=y, w=w):
         return cast(Any, np.polyfit)(x, y, deg, rcond, full, w, cov)
     order = int(deg) + 1
-    points, values, roots = hold(x, "x"), hold(y, "y").by_position(), None if w is None else hold(w, "w")
+    points, values, roots = (
+        coerce(x, "x"),
+        coerce(y, "y").by_position(),
+        None if w is None else coerce(w, "w"),
+    )
     if deg < 0:
         raise ValueError("expected deg >= 0")
     for failed, expected in (
@@ -54,10 +59,12 @@ def polyfit(
     with np.errstate(all="ignore"):
         powers = _powers(points, order)
         weights, unit = _squares(roots) if roots else (None, 1.0)
-    problem = prepare(powers, values, weights, None, Method())
+    problem = prepare(powers, values, weights, None, SolveOptions())
     rcond = as_rcond(rcond)
     detail = Detail.COVARIANCE if cov and not full else Detail.NORMS if full else Detail.COEFFICIENTS
-    answer = solve_like_numpy(problem, rcond, ("vander(x)", "y", "w"), detail, unit_columns=True)
+    answer = solve_like_numpy(
+        problem, rcond, ArgumentNames(X="vander(x)", weights="w"), detail, unit_columns=True
+    )
 
     coef = answer.coef.T if problem.has_responses else answer.coef[0]
     if full:
@@ -106,14 +113,14 @@ def _covariance(results: Results, is_complex: bool, known_unit: float | None) ->
     """Return (k, p, p), scaled by the residual variance unless the weights' unit is known."""
     rows = 2 if is_complex else 1
     if known_unit is None:
-        deviation = results.norm / np.sqrt((results.nobs - results.rank) / rows)
+        deviation = results.residual_norm / np.sqrt((results.nobs - results.rank) / rows)
     else:
         deviation = np.ldexp(1 / known_unit, -results.exponent)
     factor = (
-        results.inverse
-        * (np.arange(results.inverse.shape[-1]) < results.rank[:, None, None])
+        results.cov_factor
+        * (np.arange(results.cov_factor.shape[-1]) < results.rank[:, None, None])
         * deviation[:, None, None]
     )
-    factor[np.isnan(results.spread)] = np.nan
+    factor[np.isnan(results.unit_stderr)] = np.nan
     covariance: Array = factor @ factor.swapaxes(-1, -2)
     return covariance[:, ::2, ::2] + 1j * covariance[:, 1::2, ::2] if is_complex else covariance

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core
-from ._errors import AccuracyWarning, report_rank, warn
-from ._estimate import Estimate, Model, Streamed
-from ._exactness import exactness_of, may_be_exact
-from ._input.messages import explain
-from ._input.problem import Problem
-from ._native import Array, Detail, Results
-from ._samples import column_epsilon, find_constant, totals_of
+from .. import _core, _native
+from .._errors import AccuracyWarning, report_rank, warn
+from .._input.messages import explain
+from .._input.problem import Problem
+from .._native import Array, Detail
+from .members import Solved, joined
 
 # Runs a request over all the rows. Its arguments: the request, whether to put a constant first, whether X
 # takes part, and which responses do.
@@ -27,7 +25,7 @@ class Layout(NamedTuple):
     columns: int  # of X
     responses: int | None  # None for a 1-D y
     names: tuple[Any, ...] | None
-    is_single: bool
+    is_float32: bool
     is_weighted: bool
     epsilon: tuple[float, ...]  # of the coarsest type that stored each column of X, and then y
     response_names: tuple[Any, ...] | None
@@ -49,16 +47,17 @@ class Layout(NamedTuple):
                     f"{name} has the columns {list(theirs)}, but the earlier rows have {list(ours)}"
                 )
         return Layout(
-            *self[:2],
+            self.columns,
+            self.responses,
             self.names or other.names,
-            self.is_single and other.is_single,
+            self.is_float32 and other.is_float32,
             self.is_weighted or other.is_weighted,
             tuple(map(max, self.epsilon, other.epsilon)),
             self.response_names or other.response_names,
         )
 
 
-class Folded(NamedTuple):
+class FactoredRows(NamedTuple):
     """One stream for all the responses while they share their rows and weights, and then one for each."""
 
     layout: Layout
@@ -70,19 +69,22 @@ class Folded(NamedTuple):
             self.streams if first.responses == 1 else tuple(map(first.with_response, range(first.responses)))
         )
 
-    def merged(self, other: Folded) -> Folded:
+    def without_weights(self) -> FactoredRows:
+        return FactoredRows(self.layout, tuple(stream.without_weights() for stream in self.streams))
+
+    def merged(self, other: FactoredRows) -> FactoredRows:
         layout = self.layout.joined(other.layout)
         pairs = (
             (self.streams, other.streams)
             if len(self.streams) == len(other.streams)
             else (self.separated(), other.separated())
         )
-        return Folded(layout, tuple(map(_core.Stream.merged, *pairs)))
+        return FactoredRows(layout, tuple(map(_core.Stream.merged, *pairs)))
 
 
 def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple[Array, Array, Array | None]:
     """Return X (n, p), y (k, n) and weights (n,) for responses that share their weights."""
-    X, y, weights = problem[:3]
+    X, y, weights = problem.X, problem.y, problem.weights
     if not problem.has_responses:
         return X, y[None], weights
     if weights is not None and weights.ndim:
@@ -90,40 +92,40 @@ def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple
     return X[0], y if chosen is None else y[chosen[0] : chosen[-1] + 1], weights
 
 
-def fold(problem: Problem, is_weighted: bool) -> Folded:
+def fold(problem: Problem, is_weighted: bool) -> FactoredRows:
     if problem.is_batch:
         raise ValueError("a chunk takes a 2-D X, of shape (n, p)")
     k = len(problem.y) if problem.has_responses else None
     if k == 0:
         raise ValueError("y has no responses")
-    epsilon = (*column_epsilon(problem).tolist(), 2.0**-23 if problem.y.dtype.char == "f" else 2.0**-52)
+    epsilon = (*problem.column_epsilon.tolist(), 2.0**-23 if problem.y.dtype.char == "f" else 2.0**-52)
     layout, drop = (
         Layout(
             problem.X.shape[-1],
             k,
             problem.names,
-            problem.is_single,
+            problem.is_float32,
             is_weighted,
             epsilon,
             problem.response_names,
         ),
-        problem.method.drop,
+        problem.options.drop_missing,
     )
     own_weights = problem.weights is not None and problem.weights.shape[:-1] == (k,)
     apart = k and k > 1 and (own_weights or (drop and np.isnan(problem.y).any()))
     try:
         parts: Sequence[Sequence[int] | None] = [[c] for c in range(k or 1)] if apart else [None]
-        return Folded(
+        return FactoredRows(
             layout, tuple(_core.Stream.fold(*responses_of(problem, chosen), drop) for chosen in parts)
         )
     except _core.InvalidValue:
         raise explain(problem) from None
 
 
-class Solver:
+class StreamSolver:
     """Solves regressions among the columns of folded rows."""
 
-    def __init__(self, folded: Folded, intercept: bool, reread: Reread | None = None) -> None:
+    def __init__(self, folded: FactoredRows, intercept: bool, reread: Reread | None = None) -> None:
         self.folded, self.intercept, self.reread = folded, intercept, reread
         self.uncertainty = 0.0
 
@@ -135,7 +137,7 @@ class Solver:
         ridge: Array | None = None,
         *,
         of_ones: bool = False,
-    ) -> Results:
+    ) -> Solved:
         """Regress the responses, or else a column of ones, on the chosen columns."""
         parts, first = [], 0
         *epsilon, response_epsilon = self.folded.layout.epsilon
@@ -145,27 +147,24 @@ class Solver:
             def run_pass(request: _core.Request, chosen: range = chosen) -> Array:
                 return self.reread(request, constant, with_x, chosen)  # type: ignore[misc]
 
-            fields, uncertainty = stream.solve(
-                constant,
-                with_x,
-                of_ones,
+            solved = _native.solve_stream(
+                stream,
                 detail,
-                ridge,
-                np.array(epsilon),
-                response_epsilon,
-                run_pass if self.reread else None,
+                intercept=constant,
+                with_x=with_x,
+                of_ones=of_ones,
+                ridge=ridge,
+                column_epsilon=np.array(epsilon),
+                response_epsilon=response_epsilon,
+                run_pass=run_pass if self.reread else None,
             )
-            self.uncertainty = max(self.uncertainty, uncertainty)
-            parts.append(fields)
+            self.uncertainty = max(self.uncertainty, solved.error_bound)
+            parts.append(solved.results)
+        if self.folded.layout.responses:
+            return joined(parts, np.concatenate)
+        return joined(parts, lambda values: np.concatenate(values)[0])
 
-        def join(arrays: Sequence[Any]) -> Any:
-            if arrays[0] is None:
-                return None
-            return np.concatenate(arrays) if self.folded.layout.responses else arrays[0][0]
-
-        return Results._make(map(join, zip(*parts, strict=True)))
-
-    def solve(self, detail: Detail, ridge: Array | None = None, *, quiet_rank: bool = False) -> Results:
+    def solve(self, detail: Detail, ridge: Array | None = None, *, quiet_rank: bool = False) -> Solved:
         """Solve the model itself, and give its warnings."""
         results = self.regress(detail, self.intercept, True, ridge)
         if not quiet_rank:
@@ -179,42 +178,3 @@ class Solver:
                 AccuracyWarning,
             )
         return results
-
-    def estimate(self, scale: float | None) -> Estimate:
-        layout, results = self.folded.layout, self.solve(Detail.COVARIANCE)
-
-        unweighted = Solver(
-            Folded(layout, tuple(map(_core.Stream.without_weights, self.folded.streams))), self.intercept
-        )
-        constant = None
-        if not self.intercept:
-            constant = find_constant(
-                lambda intercept: unweighted.regress(Detail.NORMS, intercept, True, of_ones=True),
-                np.array(layout.epsilon[:-1]),
-            )
-        totals = totals_of(
-            results.coef.shape[-1], constant, lambda centred: self.regress(Detail.NORMS, centred, False)
-        )
-        exactness = None
-        if np.any(candidates := may_be_exact(results)):
-            exactness = exactness_of(
-                unweighted.regress(Detail.COVARIANCE, self.intercept, True),
-                unweighted.regress(Detail.NORMS, True, False),
-            ).among(candidates)
-        log_weight_sums = np.concatenate(
-            [np.full(stream.responses, stream.log_weight_sum) for stream in self.folded.streams]
-        )
-        model = Model(
-            layout.names,
-            self.intercept,
-            layout.responses is not None,
-            layout.is_single,
-            layout.is_weighted,
-            scale,
-            False,
-        )
-        return Estimate(
-            model,
-            Streamed(totals, log_weight_sums if layout.responses else log_weight_sums[0], exactness),
-            results,
-        )

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from . import _core
-from ._errors import first_index, report_rank
-from ._estimate import Estimate, Model
-from ._fit import Fit
-from ._gls import whiten
-from ._heteroscedasticity import estimate_weights, require_finite
-from ._input.arrays import hold
-from ._input.coerced import unmasked
-from ._input.companions import as_error_cov, as_regressors
-from ._input.labels import number_labels
-from ._input.messages import explain
-from ._input.problem import Problem, as_rcond, drops_missing, prepare
-from ._input.views import compact, own_copy
-from ._native import Detail, Method, Results
-from ._partitions import Groups, Partition, Windows
-from ._samples import Stack
+from .. import _core, _native
+from .._data.partitions import Groups, Partition, Windows
+from .._data.rows import FitData
+from .._data.whitened import whiten
+from .._errors import first_index, report_rank
+from .._inference.heteroscedasticity import estimate_weights, require_finite
+from .._inference.state import FitState, Model
+from .._input.arrays import coerce
+from .._input.coerced import unmasked
+from .._input.companions import as_error_cov, as_regressors
+from .._input.labels import number_labels
+from .._input.messages import explain
+from .._input.problem import Problem, as_rcond, drops_missing, prepare
+from .._input.views import compact, own_copy
+from .._native import Detail, Results, SolveOptions
+from .._results.fit import Fit
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -32,11 +32,6 @@ Scale = float | Literal["estimate"] | None
 Missing = Literal["raise", "drop"]
 
 _EAGER_COVARIANCE_VALUES = 2**23
-_PLAIN_METHODS = [Method(intercept=intercept) for intercept in (False, True)]
-_PLAIN_MODELS = [
-    [Model(None, intercept, False, False, weighted, None, False) for weighted in (False, True)]
-    for intercept in (False, True)
-]
 
 
 def fit(
@@ -66,8 +61,8 @@ def fit(
     copy : False borrows the arrays, which must then stay unchanged while the Fit is in use.
     """
     plain = sigma is error_cov is scale is rcond is None and missing == "raise" and not frequency
-    if plain and (fields := _core.fit_plain(X, y, weights, intercept := bool(intercept))):
-        return _plain_fit(X, y, weights, intercept, copy, fields)
+    if plain and (results := _native.fit_plain(X, y, weights, intercept := bool(intercept))):
+        return _plain_fit(X, y, weights, intercept, copy, results)
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
@@ -75,7 +70,7 @@ def fit(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
     )
     return _fit(
-        model, Stack(problem) if error_cov is None else whiten(problem, as_error_cov(error_cov, problem))
+        model, FitData(problem) if error_cov is None else whiten(problem, as_error_cov(error_cov, problem))
     )
 
 
@@ -103,7 +98,7 @@ def fit_groups(
     codes, labels, mask = number_labels(by, "by", problem)
     if (null := codes < 0).any():
         unlabelled = null if mask is None else null & ~mask
-        if not problem.method.drop and (bad := unlabelled & (problem.plain_weights() != 0)).any():
+        if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
             raise ValueError(
                 f"by[{first_index(bad)[-1]}] is null; give the row a label, or pass missing='drop'"
             )
@@ -141,7 +136,7 @@ def fit_rolling(
         _prepare(X, y, weights, sigma, intercept, rcond, missing, copy),
         window if min_rows is None else min_rows,
     )
-    if problem.method.min_rows > window:
+    if problem.options.min_rows > window:
         raise ValueError(f"min_rows is {min_rows}, which no window of {window} rows can reach")
     return _fit(
         _model_of(problem, weights is not None, sigma is not None, scale, frequency), Windows(problem, window)
@@ -166,7 +161,7 @@ def fit_feasible(
     if variance_on is not None:
         regressors, mask = as_regressors(variance_on, "variance_on", problem)
         Z = problem.align(regressors)
-        absent = np.isnan(regressors) if problem.method.drop else mask
+        absent = np.isnan(regressors) if problem.options.drop_missing else mask
         if absent is not None:
             problem = problem.without(problem.align(absent).any(axis=-1))
         require_finite(Z, "variance_on", problem.plain_weights())
@@ -174,7 +169,7 @@ def fit_feasible(
         problem = problem._replace(weights=estimate_weights(problem, Z))
     except _core.InvalidValue:
         raise explain(problem) from None
-    return _fit(_model_of(problem, True, False, None, False), Stack(problem))
+    return _fit(_model_of(problem, True, False, None, False), FitData(problem))
 
 
 def known_scale(scale: Scale, default: float | None) -> float | None:
@@ -184,7 +179,7 @@ def known_scale(scale: Scale, default: float | None) -> float | None:
     if isinstance(scale, str):
         if scale == "estimate":
             return None
-    elif (value := unmasked(hold(scale, "scale"), "scale")).ndim == 0 and 0 < value < math.inf:
+    elif (value := unmasked(coerce(scale, "scale"), "scale")).ndim == 0 and 0 < value < math.inf:
         return float(value)
     raise ValueError(f"scale is {scale!r}; expected a positive number or 'estimate'")
 
@@ -200,22 +195,24 @@ def require_real(problem: Problem) -> Problem:
 def _prepare(
     X: Any, y: Any, weights: Any, sigma: Any, intercept: bool, rcond: float | None, missing: str, copy: bool
 ) -> Problem:
-    method = Method(sigma is not None, bool(intercept), drops_missing(missing), False, as_rcond(rcond))
-    problem = require_real(prepare(X, y, weights, sigma, method))
+    options = SolveOptions(
+        sigma=sigma is not None,
+        intercept=bool(intercept),
+        drop_missing=drops_missing(missing),
+        rcond=as_rcond(rcond),
+    )
+    problem = require_real(prepare(X, y, weights, sigma, options))
     return problem.copy() if copy else problem
 
 
-def _plain_fit(X: Any, y: Any, weights: Any, intercept: bool, copy: bool, fields: tuple[Any, ...]) -> Fit:
-    """Wrap what the shortcut solved. In a hot loop, even a named tuple's constructor would show."""
-    if fields[1] < len(fields[0]) or not fields[2]:
-        report_rank(fields[1], fields[2], len(fields[0]))
+def _plain_fit(X: Any, y: Any, weights: Any, intercept: bool, copy: bool, results: Results) -> Fit:
+    """Wrap what the extension solved straight from the caller's arrays."""
+    report_rank(results.rank, results.nobs, len(results.coef))
     if copy:
         X, y, weights = own_copy(X), own_copy(y), None if weights is None else own_copy(weights)
-    problem = tuple.__new__(Problem, (X, y, weights, _PLAIN_METHODS[intercept], False, None, None, None))
+    problem = Problem(X, y, weights, SolveOptions(intercept=intercept))
     return Fit(
-        Estimate(
-            _PLAIN_MODELS[intercept][weights is not None], Stack(problem), tuple.__new__(Results, fields)
-        )
+        FitState(Model(intercept=intercept, is_weighted=weights is not None), FitData(problem), results)
     )
 
 
@@ -235,7 +232,7 @@ def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
     if problem.y.size == 0:
         report_rank(0, 0, problem.columns)
     least = max(1, problem.columns) if min_rows is None else _whole_number(min_rows, "min_rows")
-    return problem._replace(method=problem.method._replace(min_rows=least))
+    return problem.with_options(min_rows=least)
 
 
 def _model_of(
@@ -255,16 +252,16 @@ def _model_of(
     scale = known_scale(scale, 1.0 if has_variances else None)
     return Model(
         problem.names,
-        problem.method.intercept,
+        problem.options.intercept,
         problem.has_responses,
-        problem.is_single,
+        problem.is_float32,
         has_weights or has_variances,
         scale,
         bool(frequency),
     )
 
 
-def _has_cheap_covariance(sample: Stack) -> bool:
+def _has_cheap_covariance(sample: FitData) -> bool:
     """It costs little more than the coefficients, unless there are very many members."""
     if isinstance(sample, Windows):
         return False
@@ -272,12 +269,12 @@ def _has_cheap_covariance(sample: Stack) -> bool:
     return members == 1 or members * sample.problem.columns**2 <= _EAGER_COVARIANCE_VALUES
 
 
-def _fit(model: Model, sample: Stack) -> Fit:
+def _fit(model: Model, sample: FitData) -> Fit:
     problem, is_partition = sample.problem, isinstance(sample, Partition)
     try:
         results = sample.solve(Detail.COVARIANCE if _has_cheap_covariance(sample) else Detail.COEFFICIENTS)
     except _core.InvalidValue:
         raise explain(problem) from None
-    min_rows = problem.method.min_rows if is_partition else 0
+    min_rows = problem.options.min_rows if is_partition else 0
     report_rank(results.rank, results.nobs, problem.columns, is_partition or problem.is_batch, min_rows)
-    return Fit(Estimate(model, sample, results))
+    return Fit(FitState(model, sample, results))

@@ -12,20 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._input.problem import Problem
-from ._native import Array, Detail, Method, Results
-from ._samples import MemberFunction, Stack, solve_stack, with_intercept
+from .. import _native
+from .._input.problem import Problem
+from .._native import Array, Detail, SolveOptions
+from .._solving.members import Solved, joined, solve_members
+from .rows import FitData, MemberFunction, with_intercept
 
 _BLOCK_VALUES = 2**22
 
 
-class Partition(Stack):
+class Partition(FitData):
     members: int
 
     def solve_response(
-        self, X: Array, y: Array, weights: Array | None, method: Method, detail: Detail
-    ) -> tuple[Any, ...]:
+        self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail
+    ) -> Solved:
         raise NotImplementedError
 
     def blocks(self, chosen: Array) -> Iterator[tuple[Array, Array]]:
@@ -36,20 +37,19 @@ class Partition(Stack):
         """Return the member whose results describe each row."""
         raise NotImplementedError
 
-    def solve(self, detail: Detail, problem: Problem | None = None) -> Results:
-        X, y, weights, method = (problem or self.problem)[:4]
+    def solve(self, detail: Detail, problem: Problem | None = None) -> Solved:
+        problem = problem or self.problem
+        X, y, weights, options = problem.X, problem.y, problem.weights, problem.options
         if not self.problem.has_responses:
-            return Results._make(self.solve_response(X, y, weights, method, detail))
+            return self.solve_response(X, y, weights, options, detail)
         shape = self.problem.y.shape
         X, y, weights = (
             X.reshape(X.shape[-2:]),
             np.broadcast_to(y, shape),
             np.broadcast_to(1.0 if weights is None else weights, shape),
         )
-        each = [self.solve_response(X, y[c], weights[c], method, detail) for c in range(len(y))]
-        return Results._make(
-            None if parts[0] is None else np.stack(parts, axis=1) for parts in zip(*each, strict=True)
-        )
+        each = [self.solve_response(X, y[c], weights[c], options, detail) for c in range(len(y))]
+        return joined(each, lambda values: np.stack(values, axis=1))
 
     def gather(self, rows: Array) -> Problem:
         """Return the stack whose members hold these rows."""
@@ -76,7 +76,7 @@ class Partition(Stack):
                 output[chosen[block]] = part
         return tuple(outputs)
 
-    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Results:
+    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Solved:
         *response, row = rows
         order, parts = [], []
         for block, held in self.blocks(self.member_of(row)):
@@ -86,11 +86,9 @@ class Partition(Stack):
                 (held == row[block, None]).argmax(axis=1),
             )
             order.append(block)
-            parts.append(Stack(self.gather(held)).solve_without(inside, one_copy))
+            parts.append(FitData(self.gather(held)).solve_without(inside, one_copy))
         places = np.argsort(np.concatenate(order))
-        return Results._make(
-            None if field[0] is None else np.concatenate(field)[places] for field in zip(*parts, strict=True)
-        )
+        return joined(parts, lambda values: np.concatenate(values)[places])
 
     def sum_rows(self, values: Array) -> Array:
         return np.moveaxis(np.apply_along_axis(self.sum_response, -1, values), -1, 0)
@@ -111,9 +109,9 @@ class Groups(Partition):
         self.codes, self.labels, self.members = codes, labels, len(labels)
 
     def solve_response(
-        self, X: Array, y: Array, weights: Array | None, method: Method, detail: Detail
-    ) -> tuple[Any, ...]:
-        return _core.solve_groups(X, y, weights, method, detail, self.codes, self.members)
+        self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail
+    ) -> Solved:
+        return _native.solve_groups(X, y, weights, options, detail, self.codes, self.members)
 
     def by_row(self, values: Any, tail: int = 0) -> Array:
         spread: Array = np.asarray(values)[self.codes]
@@ -141,11 +139,11 @@ class Groups(Partition):
                 inside = offsets < sizes[members, None]
                 yield members, np.where(inside, order[(starts[members, None] + offsets) * inside], -1)
 
-    def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
+    def influence(self, covariance: Callable[[], Solved]) -> tuple[Array, Array]:
         outputs = np.full((2, *self.problem.row_shape), np.nan)
         for _, rows in self.blocks(np.arange(self.members)):
-            results = solve_stack(self.gather(rows), Detail.INFLUENCE)
-            for output, part in zip(outputs, (results.residual, results.slack), strict=True):
+            results = solve_members(self.gather(rows), Detail.INFLUENCE)
+            for output, part in zip(outputs, (results.residual, results.one_minus_leverage), strict=True):
                 output[..., rows[rows >= 0]] = np.moveaxis(part, 0, -2)[..., rows >= 0]
         return outputs[0], outputs[1]
 
@@ -157,9 +155,9 @@ class Windows(Partition):
         self.window = min(window, self.members)
 
     def solve_response(
-        self, X: Array, y: Array, weights: Array | None, method: Method, detail: Detail
-    ) -> tuple[Any, ...]:
-        return _core.solve_rolling(X, y, weights, method, detail, self.window)
+        self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail
+    ) -> Solved:
+        return _native.solve_rolling(X, y, weights, options, detail, self.window)
 
     def by_row(self, values: Any, tail: int = 0) -> Array:
         spread: Array = np.moveaxis(values, 0, -1 - tail)
@@ -179,25 +177,28 @@ class Windows(Partition):
         for block in self.split(np.arange(len(chosen)), self.window):
             yield block, np.maximum(chosen[block, None] + np.arange(1 - self.window, 1), -1)
 
-    def influence(self, covariance: Callable[[], Results]) -> tuple[Array, Array]:
+    def influence(self, covariance: Callable[[], Solved]) -> tuple[Array, Array]:
         """Use each window's own results for its last row, and reread the window where they would cancel."""
         results, problem = covariance(), self.resolved
-        X = with_intercept(problem.X) if problem.method.intercept else problem.X
+        X = with_intercept(problem.X) if problem.options.intercept else problem.X
         root = np.ldexp(
             np.sqrt(np.where(self.weights > 0, self.weights, np.nan)), -self.by_row(results.exponent)
         )
         terms = X * self.by_row(results.coef, 1)
         residual = problem.y - terms.sum(axis=-1) + 0 * root
         slack = 1 - np.square(
-            root[..., None] * np.einsum("...j,...jk->...k", X, self.by_row(results.inverse, 2))
+            root[..., None] * np.einsum("...j,...jk->...k", X, self.by_row(results.cov_factor, 2))
         ).sum(axis=-1)
         sound = (
             (slack > 1e-4)
-            & (root * (np.abs(X) * self.by_row(results.spread, 1)).sum(axis=-1) < 1e6)
-            & (root * np.abs(terms).sum(axis=-1) < 1e5 * self.by_row(results.norm))
+            & (root * (np.abs(X) * self.by_row(results.unit_stderr, 1)).sum(axis=-1) < 1e6)
+            & (root * np.abs(terms).sum(axis=-1) < 1e5 * self.by_row(results.residual_norm))
         )
         doubtful = np.flatnonzero((~sound & ~np.isnan(residual)).reshape(-1, self.members).any(axis=0))
         for block, rows in self.blocks(doubtful):
-            members, again = doubtful[block], solve_stack(self.gather(rows), Detail.INFLUENCE)
-            residual[..., members], slack[..., members] = again.residual[..., -1].T, again.slack[..., -1].T
+            members, again = doubtful[block], solve_members(self.gather(rows), Detail.INFLUENCE)
+            residual[..., members], slack[..., members] = (
+                again.residual[..., -1].T,
+                again.one_minus_leverage[..., -1].T,
+            )
         return residual, slack

@@ -1,0 +1,1 @@
+"""The data that a Fit keeps, and how its rows divide into members."""

@@ -1,0 +1,1 @@
+"""The functions that return a Fit, and the Accumulator."""

@@ -1,0 +1,1 @@
+"""`Fit`, its summary and its plot: results in the caller's layout and dtype."""
