@@ -10,12 +10,12 @@ from typing import Any
 from . import _core
 from ._dask.rows import partitions
 from ._errors import require
-from ._fitting.functions import Missing, Scale, known_scale, require_real
+from ._fitting.arguments import Missing, Scale, known_scale, require_real
 from ._fitting.streamed import fit_stream
 from ._input.problem import Problem, drops_missing, prepare
 from ._native import Array, SolveOptions
 from ._results.fit import Fit
-from ._solving.streams import FactoredRows, StreamSolver, fold, responses_of
+from ._solving.streams import FactoredRows, StreamSolver, factor_rows, responses_of
 
 __all__ = ["fit"]
 
@@ -33,9 +33,9 @@ def fit(
     scale: Scale = None,
     missing: Missing = "raise",
 ) -> Fit:
-    """Fit rows held in Dask collections, on the current scheduler.
+    """Fit the rows of Dask collections, on the current scheduler.
 
-    Each partition is folded to a triangle, and the triangles merge in a tree. The rows are read again only
+    Each partition is factored to a triangle, and the triangles merge in a tree. The rows are read again only
     when twelve digits or the rank need it, so they must compute to the same values each time. The arguments
     are as in `fastwls.fit`, with a 2-D X. Columns of one data frame stay together through any shuffle; other
     arguments are refused where a shuffle leaves their pairing in doubt. The result has no per-row members.
@@ -48,17 +48,17 @@ def fit(
         summary: Array = _map_and_merge("rescan", scan, partial(_merge_scans, request), parts)
         return summary
 
-    folded = _map_and_merge("fold", partial(_fold_part, drop_missing), FactoredRows.merged, parts)
-    return fit_stream(StreamSolver(folded, bool(intercept), reread), known)
+    factored = _map_and_merge("factor", partial(_factor_part, drop_missing), FactoredRows.merged, parts)
+    return fit_stream(StreamSolver(factored, bool(intercept), reread), known)
 
 
 def _prepare_part(drop_missing: bool, X: Any, y: Any, weights: Any) -> Problem:
     return require_real(prepare(X, y, weights, None, SolveOptions(drop_missing=drop_missing)))
 
 
-def _fold_part(drop_missing: bool, number: int, X: Any, y: Any, weights: Any) -> FactoredRows:
+def _factor_part(drop_missing: bool, number: int, X: Any, y: Any, weights: Any) -> FactoredRows:
     try:
-        return fold(_prepare_part(drop_missing, X, y, weights), weights is not None)
+        return factor_rows(_prepare_part(drop_missing, X, y, weights), weights is not None)
     except ValueError as error:
         raise ValueError(f"in partition {number}: {error}") from None
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from ._input.messages import ArgumentNames, explain
 from ._input.problem import Problem, prepare
 from ._native import Array, Detail, SolveOptions
 from ._solving.members import solve_members
+from ._storage.versions import current_estimator
 
 __all__ = ["WeightedLinearRegression"]
 
@@ -43,18 +46,20 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     coef_ : (n_features,), or (n_targets, n_features).
     intercept_ : a float, or (n_targets,).
     rank_ : the rank of X, centred if there is an intercept, whatever `alpha` is. As in scikit-learn,
-        deficiency gives the shortest `coef_` and no warning.
+        deficiency gives the minimum-norm `coef_` and no warning.
     """
 
     # What the first data knew besides their numbers. A pickle may lack these.
     _names: tuple[Any, ...] | None = None
     _target_names: tuple[Any, ...] | None = None
     _dimensions: KnownAxes | None = None
-    _unfolded_epsilon: Array | None = None
 
     def __init__(self, *, fit_intercept: bool = True, alpha: Any = 0.0) -> None:
         self.fit_intercept = fit_intercept
         self.alpha = alpha
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(current_estimator(state))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> WeightedLinearRegression:
         """Fit these rows alone, to twelve digits. A later `partial_fit` adds to them."""
@@ -141,28 +146,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         problem = updated._read_problem(updated._read_design(X, first=first), y, sample_weight)
         updated._target_names = updated._target_names or problem.response_names
         alphas = updated._alphas(len(problem.y) if problem.has_responses else 1)
-        if not first:
-            updated._fold(problem, first=False)
-
-        def solve(alpha: float, targets: Array) -> tuple[Array, Any]:
-            ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=intercept)
-            if first:
-                return _solve(problem, ridge, targets)
-            results = updated._folded._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)
-            return np.atleast_2d(results.coef)[targets], results.rank
-
-        coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_float32 else "d"), None
-        for alpha in np.unique(alphas).tolist():
-            coef[alphas == alpha], found = solve(alpha, alphas == alpha)
-            rank = rank if alpha else found
-        if first:
-            updated._fold(problem, first=True)
-        # A penalised problem has full rank, so that of the data takes a solve of its own.
-        if rank is None and updated._unfolded:
-            rank = solve(0.0, alphas >= 0)[1]
-        elif rank is None:
-            rank = updated._folded._solver().regress(Detail.COEFFICIENTS, intercept, True).rank
-
+        coef, rank = updated._start(problem, alphas) if first else updated._carry_on(problem, alphas)
         fitted = coef if problem.has_responses else coef[0]
         updated.coef_ = fitted[..., intercept:]
         updated.intercept_ = fitted[..., 0][()] if intercept else 0.0
@@ -178,23 +162,64 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
             return np.repeat(as_penalties(alpha, "alpha", 1, None, "targets"), targets)
         return np.array(as_penalties(alpha, "alpha", targets, self._target_names, "targets"))
 
-    def _fold(self, problem: Problem, *, first: bool) -> None:
-        """Keep these rows for `partial_fit`."""
-        X, weights = problem.X.reshape(problem.X.shape[-2:]), problem.weights
-        if weights is not None and weights.ndim == 2:
-            weights = weights[0] if len(weights) == 1 else weights.T
-        chunk, epsilon = (X, problem.y.T, weights), problem.options.epsilon
-        waiting = [] if first else [(rows, self._unfolded_epsilon) for rows in self._unfolded]
-        self._folded: Accumulator = Accumulator() if first else copy.copy(self._folded)
-        self._folded._intercept = problem.options.intercept
+    def _start(self, problem: Problem, alphas: Array) -> tuple[Array, Any]:
+        """Solve from the rows themselves, and keep what `partial_fit` needs of them."""
+        coef, rank = _for_each_alpha(problem, alphas, partial(_solve, problem))
+        self._accumulator, chunk = Accumulator(intercept=problem.options.intercept), _chunk_of(problem)
         # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
-        if first and len(X) < X.shape[1]:
-            self._unfolded: list[tuple[Any, ...]] = [copy.deepcopy(chunk)]
-            self._unfolded_epsilon = epsilon
-            return
-        self._unfolded, self._unfolded_epsilon = [], None
-        for (rows, y, weights), stored in [*waiting, (chunk, epsilon)]:
-            self._folded.add(CoercedArray(rows, epsilon=stored), y, weights)  # type: ignore[arg-type]
+        is_wide = problem.X.shape[-2] < problem.X.shape[-1]
+        self._waiting: list[dict[str, Any]] = [copy.deepcopy(chunk)] if is_wide else []
+        if not is_wide:
+            self._accumulate(chunk)
+        if rank is None and is_wide:
+            _, rank = _solve(problem, None, alphas >= 0)
+        return coef, self._accumulated_rank() if rank is None else rank
+
+    def _carry_on(self, problem: Problem, alphas: Array) -> tuple[Array, Any]:
+        """Add the rows to the earlier ones, and solve from their triangle."""
+        self._accumulator = copy.copy(self._accumulator)
+        self._accumulator._intercept = problem.options.intercept
+        for chunk in [*self._waiting, _chunk_of(problem)]:
+            self._accumulate(chunk)
+        self._waiting = []
+
+        def solve(ridge: Array | None, targets: Array) -> tuple[Array, Any]:
+            results = self._accumulator._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)
+            return np.atleast_2d(results.coef)[targets], results.rank
+
+        coef, rank = _for_each_alpha(problem, alphas, solve)
+        return coef, self._accumulated_rank() if rank is None else rank
+
+    def _accumulate(self, chunk: dict[str, Any]) -> None:
+        design: Any = CoercedArray(chunk["X"], epsilon=chunk["column_epsilon"])
+        self._accumulator.add(design, chunk["y"], chunk["weights"])
+
+    def _accumulated_rank(self) -> Any:
+        solver = self._accumulator._solver()
+        return solver.regress(Detail.COEFFICIENTS, solver.intercept, True).rank
+
+
+def _chunk_of(problem: Problem) -> dict[str, Any]:
+    """Return the rows in the caller's layout, as plain values that can be pickled."""
+    X, weights = problem.X.reshape(problem.X.shape[-2:]), problem.weights
+    if weights is not None and weights.ndim == 2:
+        weights = weights[0] if len(weights) == 1 else weights.T
+    return {"X": X, "y": problem.y.T, "weights": weights, "column_epsilon": problem.options.epsilon}
+
+
+def _for_each_alpha(
+    problem: Problem, alphas: Array, solve: Callable[[Array | None, Array], tuple[Array, Any]]
+) -> tuple[Array, Any]:
+    """Call `solve(ridge, targets)` for each distinct alpha, and return all the coefficients and the rank.
+
+    A penalised problem has full rank whatever the data's is, so the rank is None unless some alpha is zero.
+    """
+    coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_float32 else "d"), None
+    for alpha in np.unique(alphas).tolist():
+        ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=problem.options.intercept)
+        coef[alphas == alpha], found = solve(ridge, alphas == alpha)
+        rank = rank if alpha else found
+    return coef, rank
 
 
 def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array, Any]:

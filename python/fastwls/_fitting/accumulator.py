@@ -12,9 +12,9 @@ from .._input.companions import as_ridge
 from .._input.problem import drops_missing, prepare
 from .._native import Array, Detail, SolveOptions
 from .._results.fit import Fit
-from .._solving.streams import FactoredRows, StreamSolver, fold
+from .._solving.streams import FactoredRows, StreamSolver, factor_rows
 from .._storage.accumulators import load_accumulator, save_accumulator
-from .functions import Missing, Scale, known_scale, require_real
+from .arguments import Missing, Scale, known_scale, require_real
 from .streamed import fit_stream
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _in_order(given: Any, name: str, names: tuple[Any, ...] | None) -> Any:
 
 
 class Accumulator:
-    """Folds chunks of rows into a few triangles, and keeps nothing else of them.
+    """Reduces chunks of rows to a few triangles by QR updates, and keeps nothing else of them.
 
     It cannot reread the rows, so rank and accuracy come from the triangular factor alone, and an
     AccuracyWarning tells when fewer than eight digits are certain.
@@ -55,7 +55,7 @@ class Accumulator:
         y = _in_order(y, "y", next((each.response_names for each in layouts if each.response_names), None))
         options = SolveOptions(drop_missing=drops_missing(missing))
         problem = require_real(prepare(_in_order(X, "X", names), y, weights, None, options))
-        return self._absorb({0: fold(problem, weights is not None)})
+        return self._absorb({0: factor_rows(problem, weights is not None)})
 
     def merge(self, other: Accumulator) -> Accumulator:
         """Add all the rows of `other`, which is left as it was, and return self."""
@@ -68,7 +68,7 @@ class Accumulator:
     def solve(self, *, ridge: ArrayLike = 0.0) -> Array:
         """Return the coefficients. `ridge` is as in `fastwls.solve`, and spares the intercept."""
         solver = self._solver()
-        layout = solver.folded.layout
+        layout = solver.factored.layout
         coef = solver.solve(
             Detail.COEFFICIENTS, as_ridge(ridge, layout.columns, layout.names, intercept=self._intercept)
         ).coef.T
@@ -87,8 +87,8 @@ class Accumulator:
     def _absorb(self, new: dict[int, FactoredRows]) -> Accumulator:
         parts = dict(self._parts)
         for depth, part in new.items():
-            for held in parts.values():
-                held.layout.joined(part.layout)
+            for earlier in parts.values():
+                earlier.layout.joined(part.layout)
             while depth in parts:
                 part, depth = parts.pop(depth).merged(part), depth + 1
             parts[depth] = part

@@ -3,35 +3,34 @@
 from __future__ import annotations
 
 import math
-import operator
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core, _native
-from .._data.partitions import Groups, Partition, Windows
+from .._data.groups import Groups
+from .._data.partitions import Partition
 from .._data.rows import FitData
-from .._data.whitened import whiten
+from .._data.whitening import whiten
+from .._data.windows import Windows
 from .._errors import first_index, report_rank
-from .._inference.heteroscedasticity import estimate_weights, require_finite
+from .._inference.feasible import estimate_weights
+from .._inference.heteroscedasticity import require_finite
 from .._inference.state import FitState, Model
-from .._input.arrays import coerce
-from .._input.coerced import unmasked
 from .._input.companions import as_error_cov, as_regressors
 from .._input.labels import number_labels
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
-from .._input.views import compact, own_copy
+from .._input.views import own_copy
 from .._native import Detail, Results, SolveOptions
 from .._results.fit import Fit
+from .arguments import Missing, Scale, model_of, require_real, whole_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Scale = float | Literal["estimate"] | None
-Missing = Literal["raise", "drop"]
 
-_EAGER_COVARIANCE_VALUES = 2**23
+_EAGER_COVARIANCE_VALUES = 2**23  # 64 MB of covariance factors; more are computed on first use
 
 
 def fit(
@@ -66,7 +65,7 @@ def fit(
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
-    model = _model_of(
+    model = model_of(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
     )
     return _fit(
@@ -106,7 +105,7 @@ def fit_groups(
         if not len(labels):
             report_rank(0, 0, problem.columns)
     return _fit(
-        _model_of(problem, weights is not None, sigma is not None, scale, frequency),
+        model_of(problem, weights is not None, sigma is not None, scale, frequency),
         Groups(problem, codes, labels),
     )
 
@@ -131,7 +130,7 @@ def fit_rolling(
     A window with fewer than `min_rows` present rows (by default, `window`) is NaN. The other arguments are
     as in `fit`, with a 2-D X.
     """
-    window = _whole_number(window, "window")
+    window = whole_number(window, "window")
     problem = _for_partition(
         _prepare(X, y, weights, sigma, intercept, rcond, missing, copy),
         window if min_rows is None else min_rows,
@@ -139,7 +138,7 @@ def fit_rolling(
     if problem.options.min_rows > window:
         raise ValueError(f"min_rows is {min_rows}, which no window of {window} rows can reach")
     return _fit(
-        _model_of(problem, weights is not None, sigma is not None, scale, frequency), Windows(problem, window)
+        model_of(problem, weights is not None, sigma is not None, scale, frequency), Windows(problem, window)
     )
 
 
@@ -169,27 +168,7 @@ def fit_feasible(
         problem = problem._replace(weights=estimate_weights(problem, Z))
     except _core.InvalidValue:
         raise explain(problem) from None
-    return _fit(_model_of(problem, True, False, None, False), FitData(problem))
-
-
-def known_scale(scale: Scale, default: float | None) -> float | None:
-    """Return the scale, or None if it is to be estimated."""
-    if scale is None:
-        return default
-    if isinstance(scale, str):
-        if scale == "estimate":
-            return None
-    elif (value := unmasked(coerce(scale, "scale"), "scale")).ndim == 0 and 0 < value < math.inf:
-        return float(value)
-    raise ValueError(f"scale is {scale!r}; expected a positive number or 'estimate'")
-
-
-def require_real(problem: Problem) -> Problem:
-    if problem.is_complex:
-        raise TypeError(
-            "fits take real data, but X or y is complex; solve, lstsq and polyfit accept complex data"
-        )
-    return problem
+    return _fit(model_of(problem, True, False, None, False), FitData(problem))
 
 
 def _prepare(
@@ -216,65 +195,29 @@ def _plain_fit(X: Any, y: Any, weights: Any, intercept: bool, copy: bool, result
     )
 
 
-def _whole_number(value: Any, name: str) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}") from None
-    if number < 1:
-        raise ValueError(f"{name} is {number}; it must be at least 1")
-    return min(number, 2**62)
-
-
 def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
     if problem.is_batch:
         raise ValueError("groups and windows take a 2-D X, of shape (n, p)")
     if problem.y.size == 0:
         report_rank(0, 0, problem.columns)
-    least = max(1, problem.columns) if min_rows is None else _whole_number(min_rows, "min_rows")
+    least = max(1, problem.columns) if min_rows is None else whole_number(min_rows, "min_rows")
     return problem.with_options(min_rows=least)
 
 
-def _model_of(
-    problem: Problem, has_weights: bool, has_variances: bool, scale: Scale, frequency: bool
-) -> Model:
-    if frequency:
-        if has_variances:
-            raise ValueError("frequency=True takes weights that count rows, not sigma or error_cov")
-        counts = compact(problem.plain_weights())
-        if (fractional := np.isfinite(counts) & (counts != np.floor(counts))).any():
-            index = first_index(fractional)
-            raise ValueError(
-                f"frequency=True needs whole-number weights, but row {index[-1]} has weight {counts[index]}"
-            )
-        if counts.max(initial=0, where=np.isfinite(counts)) > 2**62 / max(1, problem.y.shape[-1]):
-            raise ValueError("frequency=True counts rows in 64-bit integers, and these weights are too large")
-    scale = known_scale(scale, 1.0 if has_variances else None)
-    return Model(
-        problem.names,
-        problem.options.intercept,
-        problem.has_responses,
-        problem.is_float32,
-        has_weights or has_variances,
-        scale,
-        bool(frequency),
-    )
-
-
-def _has_cheap_covariance(sample: FitData) -> bool:
+def _has_cheap_covariance(data: FitData) -> bool:
     """It costs little more than the coefficients, unless there are very many members."""
-    if isinstance(sample, Windows):
+    if isinstance(data, Windows):
         return False
-    members = math.prod(sample.problem.row_shape[:-1]) * (sample.members if isinstance(sample, Groups) else 1)
-    return members == 1 or members * sample.problem.columns**2 <= _EAGER_COVARIANCE_VALUES
+    members = math.prod(data.problem.row_shape[:-1]) * (data.members if isinstance(data, Groups) else 1)
+    return members == 1 or members * data.problem.columns**2 <= _EAGER_COVARIANCE_VALUES
 
 
-def _fit(model: Model, sample: FitData) -> Fit:
-    problem, is_partition = sample.problem, isinstance(sample, Partition)
+def _fit(model: Model, data: FitData) -> Fit:
+    problem, is_partition = data.problem, isinstance(data, Partition)
     try:
-        results = sample.solve(Detail.COVARIANCE if _has_cheap_covariance(sample) else Detail.COEFFICIENTS)
+        results = data.solve(Detail.COVARIANCE if _has_cheap_covariance(data) else Detail.COEFFICIENTS)
     except _core.InvalidValue:
         raise explain(problem) from None
     min_rows = problem.options.min_rows if is_partition else 0
     report_rank(results.rank, results.nobs, problem.columns, is_partition or problem.is_batch, min_rows)
-    return Fit(FitState(model, sample, results))
+    return Fit(FitState(model, data, results))

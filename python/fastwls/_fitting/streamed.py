@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._data.rows import find_constant, totals_of
+from .._data.totals import find_constant, totals_of
 from .._inference.exactness import exactness_of, may_be_exact
 from .._inference.state import FitState, Model, Streamed
 from .._native import Detail
@@ -13,14 +13,14 @@ from .._solving.streams import StreamSolver
 
 
 def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
-    layout, results = solver.folded.layout, solver.solve(Detail.COVARIANCE)
+    layout, results = solver.factored.layout, solver.solve(Detail.COVARIANCE)
 
-    unweighted = StreamSolver(solver.folded.without_weights(), solver.intercept)
+    unweighted = StreamSolver(solver.factored.without_weights(), solver.intercept)
     constant = None
     if not solver.intercept:
         constant = find_constant(
             lambda intercept: unweighted.regress(Detail.NORMS, intercept, True, of_ones=True),
-            np.array(layout.epsilon[:-1]),
+            layout.column_epsilon,
         )
     totals = totals_of(
         results.coef.shape[-1], constant, lambda centred: solver.regress(Detail.NORMS, centred, False)
@@ -32,16 +32,15 @@ def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
             unweighted.regress(Detail.NORMS, True, False),
         ).among(candidates)
     log_weight_sums = np.concatenate(
-        [np.full(stream.responses, stream.log_weight_sum) for stream in solver.folded.streams]
+        [np.full(stream.responses, stream.log_weight_sum) for stream in solver.factored.streams]
     )
     model = Model(
-        layout.names,
-        solver.intercept,
-        layout.responses is not None,
-        layout.is_float32,
-        layout.is_weighted,
-        scale,
-        False,
+        names=layout.names,
+        intercept=solver.intercept,
+        has_responses=layout.responses is not None,
+        is_float32=layout.is_float32,
+        is_weighted=layout.is_weighted,
+        scale=scale,
     )
     return Fit(
         FitState(

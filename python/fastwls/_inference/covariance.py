@@ -10,6 +10,18 @@ from .._native import Array
 from .._solving.members import Solved
 from .scaling import normalized, row_lengths
 
+# Each of these is relative, and tells a quantity that is zero in theory from one that is merely small.
+_ESTIMABLE = 1e-8  # L times a null vector, beside its terms; half the digits, since the caller rounded L
+_PROJECTOR_ROUNDOFF = 1e-14  # an entry of a unit vector or a projector: a few dozen roundings
+_INDEPENDENT = 1e-13  # a singular value of rows of size one, beside the largest: the SVD's own error
+_SEES_BLIND = 1e-6  # a unit direction's part along the rows of leverage one; its square is the twelfth digit
+_CONSISTENT = 1e-6  # the disagreement among redundant restrictions, whose values the caller rounded
+
+
+class Wald(NamedTuple):
+    statistic: Array  # chi-squared
+    restrictions: Array  # that are independent
+
 
 class Sandwich(NamedTuple):
     """A robust covariance is S S' with S = F root. `root` and `blind` are in the thin Q's coordinates."""
@@ -26,7 +38,8 @@ class Covariance:
     """Methods take L (..., m, p), whose rows are linear functions of the coefficients."""
 
     def __init__(self, results: Solved, deviation: Any, sandwich: Sandwich | None) -> None:
-        self.cov_factor, self.deviation, self.sandwich = (sandwich or results).cov_factor, deviation, sandwich
+        self.cov_factor = (sandwich or results).cov_factor
+        self.deviation, self.sandwich = deviation, sandwich
         self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
     def loadings(self, L: Array | None) -> Array:
@@ -38,8 +51,8 @@ class Covariance:
         dropped = ~self.kept[..., None, :]
         both = self.cov_factor if L is None else L @ self.cov_factor
         if dropped.any():
-            noise = 0 if L is None else 1e-8 * (np.abs(L) @ np.abs(self.cov_factor))
-            undefined = (dropped & ~(np.abs(both) <= noise)).any(axis=-1, keepdims=True)
+            roundoff = 0 if L is None else _ESTIMABLE * (np.abs(L) @ np.abs(self.cov_factor))
+            undefined = (dropped & ~(np.abs(both) <= roundoff)).any(axis=-1, keepdims=True)
             both = np.where(undefined, np.nan, np.where(dropped, 0, both))
         return both
 
@@ -52,92 +65,86 @@ class Covariance:
     def deviations(self, L: Array | None) -> Array:
         return row_lengths(self.loadings(L))
 
-    def wald(self, L: Array, difference: Array) -> tuple[Array, Array]:
-        """Return d' inverse(L cov L') d and the number of independent restrictions."""
+    def wald(self, L: Array, difference: Array) -> Wald:
+        """Return d' (L cov L')^-1 d."""
         rows = self._in_basis(L)
         direction, size = normalized(self._times_errors(rows))
         statistic, count = self._distance(
             direction, np.where((size == 0) & (difference == 0), 0, difference / size)
         )
         statistic = np.where(self._spans_no_variance(rows), np.nan, statistic)
-        return statistic, np.where(np.isnan(statistic), L.shape[-2], count)
+        return Wald(statistic, np.where(np.isnan(statistic), L.shape[-2], count))
 
     def distance_from_constant(self, coef: Array, constant: Array) -> Array:
         """Return the Wald statistic for a fit that is only a multiple of `constant`, which may be zero."""
         vectors = np.stack(np.broadcast_arrays(coef, constant), axis=-1)
-        rotated = np.linalg.solve(_regular(self.cov_factor)[0], vectors) * self.kept[..., None]
-        direction = normalized(rotated[..., 1])[0]
+        cov_factor, _ = _regular(self.cov_factor)
+        rotated = np.linalg.solve(cov_factor, vectors) * self.kept[..., None]
+        direction = normalized(rotated[..., 1]).direction
         direction = direction / np.linalg.norm(direction, axis=-1, keepdims=True)
-        direction = np.where(np.abs(direction) > 1e-14, direction, 0)  # and NaN, where there is no constant
+        # Where there is no constant, this also turns NaN into zero.
+        direction = np.where(np.abs(direction) > _PROJECTOR_ROUNDOFF, direction, 0)
         projector = (
             np.eye(coef.shape[-1]) * self.kept[..., None] - direction[..., None] * direction[..., None, :]
         )
-        projector[np.abs(projector) < 1e-14] = 0
+        projector[np.abs(projector) < _PROJECTOR_ROUNDOFF] = 0
         statistic = self._distance(
             self._times_errors(projector), np.einsum("...ij,...j->...i", projector, rotated[..., 0])
-        )[0]
+        ).statistic
         return np.where(self._spans_no_variance(projector), np.nan, statistic)
 
     def condition(self) -> Array:
         """Return |F| |F^-1|. Largest singular values are accurate where smallest ones are not."""
-        inverse, regular = _regular(self.cov_factor)
-        factor, finite = _regular(np.linalg.inv(inverse))
-        product = (
-            np.linalg.svd(np.stack([inverse, factor]), compute_uv=False).max(axis=-1, initial=0).prod(axis=0)
-        )
+        cov_factor, regular = _regular(self.cov_factor)
+        factor, finite = _regular(np.linalg.inv(cov_factor))
+        singular = np.linalg.svd(np.stack([cov_factor, factor]), compute_uv=False)
+        product = singular.max(axis=-1, initial=0).prod(axis=0)
         return np.where(regular & finite & self.kept.all(axis=-1), product, np.inf)
 
     def _times_errors(self, rows: Array) -> Array:
         """Multiply rows in Q's coordinates by a root of the covariance of Q'y."""
-        product: Array = (
-            rows @ self.sandwich.root if self.sandwich else rows * np.expand_dims(self.deviation, (-1, -2))
-        )
-        if self.sandwich:
-            direction, size = normalized(rows)
-            length = np.linalg.norm(direction, axis=-1)
-            vanishes = (
-                row_lengths(direction @ self.sandwich.root)
-                <= np.expand_dims(self.sandwich.floor, -1) * length
-            )
-            product[
-                (vanishes & (size > 0)) | (np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > 1e-6)
-            ] = np.nan
+        if not self.sandwich:
+            scaled: Array = rows * np.expand_dims(self.deviation, (-1, -2))
+            return scaled
+        direction, size = normalized(rows)
+        floor = np.expand_dims(self.sandwich.floor, -1) * np.linalg.norm(direction, axis=-1)
+        vanishes = (row_lengths(direction @ self.sandwich.root) <= floor) & (size > 0)
+        is_blind = np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > _SEES_BLIND
+        product: Array = rows @ self.sandwich.root
+        product[vanishes | is_blind] = np.nan
         return product
 
     def _spans_no_variance(self, rows: Array) -> Any:
         """Whether the scores vanish along some combination of these rows, which are in Q's coordinates."""
         if not self.sandwich:
             return False
-        _, singular, span = np.linalg.svd(np.nan_to_num(normalized(rows)[0]), full_matrices=False)
-        independent = singular > 1e-13 * singular[..., :1]
+        _, singular, span = np.linalg.svd(np.nan_to_num(normalized(rows).direction), full_matrices=False)
+        independent = singular > _INDEPENDENT * singular[..., :1]
         lengths = np.linalg.svd(
             np.nan_to_num(span * independent[..., None] @ self.sandwich.root), compute_uv=False
         )
         floor = np.expand_dims(self.sandwich.floor, -1)
         return (independent & (floor > 0) & (lengths <= floor)).any(axis=-1)
 
-    def _distance(self, rows: Array, offset: Array) -> tuple[Array, Array]:
-        """Return the squared length of the shortest z with rows z = offset, or NaN if none, and the rank."""
+    def _distance(self, rows: Array, offset: Array) -> Wald:
+        """Return |z|^2 for the minimum-norm z with rows z = offset, or NaN if there is none."""
         known: Any = np.isfinite(rows).all(axis=(-1, -2))
         left, singular, _ = np.linalg.svd(np.where(known[..., None, None], rows, 0), full_matrices=False)
-        independent = singular > 1e-13 * singular[..., :1]
+        independent = singular > _INDEPENDENT * singular[..., :1]
         rotated, count = np.einsum("...i,...ik->...k", offset, left) * independent, independent.sum(axis=-1)
         # Redundant restrictions are harmless if they agree with the others.
         unmet = np.abs(offset - np.einsum("...ik,...k->...i", left, rotated)).max(axis=-1, initial=0)
-        known = known & (
-            unmet
-            <= 1e-6 * np.maximum(singular.max(axis=-1, initial=0), np.abs(offset).max(axis=-1, initial=0))
-        )
+        size = np.maximum(singular.max(axis=-1, initial=0), np.abs(offset).max(axis=-1, initial=0))
+        known = known & (unmet <= _CONSISTENT * size)
         if self.sandwich:
             known = known & (count <= self.sandwich.most_restrictions)
-        return np.where(
-            known, np.square(np.where(independent, rotated / singular, 0)).sum(axis=-1), np.nan
-        ), count
+        squared_length = np.square(np.where(independent, rotated / singular, 0)).sum(axis=-1)
+        return Wald(np.where(known, squared_length, np.nan), count)
 
 
 def _regular(matrices: Array) -> tuple[Array, Any]:
     """Put the identity in place of each matrix that would stop LAPACK, and say which are as they were."""
     identity = np.eye(matrices.shape[-1])
     regular: Any = np.isfinite(matrices).all(axis=(-1, -2))
-    regular = regular & (np.linalg.slogdet(np.where(regular[..., None, None], matrices, identity))[0] != 0)
+    regular = regular & (np.linalg.slogdet(np.where(regular[..., None, None], matrices, identity)).sign != 0)
     return np.where(regular[..., None, None], matrices, identity), regular

@@ -11,6 +11,10 @@ from .._native import Array, Detail, SolveOptions
 from .._solving.members import Solved, solve_members
 from .scaling import row_lengths
 
+# The weighted fit only nominates members, with room for heavy rows whose rounding is the largest.
+_CANDIDATE_MARGIN = 4
+_MOST_LOG_EXCESS = 300  # of a response over the typical one, so that its weight e^-600 does not underflow
+
 
 class Exactness(NamedTuple):
     """Like rank, it belongs to the rows and not to their weights, so it comes from a fit of its own."""
@@ -36,8 +40,7 @@ class Exactness(NamedTuple):
 
 
 def may_be_exact(results: Solved) -> Any:
-    """The margin is for heavy rows whose rounding happens to be the largest."""
-    return (results.residual_norm <= 4 * results.roundoff) & (results.nobs > results.rank)
+    return (results.residual_norm <= _CANDIDATE_MARGIN * results.roundoff) & (results.nobs > results.rank)
 
 
 def exactness_of(fit: Solved, mean: Solved) -> Exactness:
@@ -57,7 +60,7 @@ def examine_rows(problem: Problem) -> Exactness:
     counted = present & (problem.y != 0)
     log_size = np.log(np.abs(np.where(counted, problem.y, 1), dtype=float))
     typical = log_size.sum(axis=-1, keepdims=True) / np.maximum(counted.sum(axis=-1, keepdims=True), 1)
-    weights = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, 300))
+    weights = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, _MOST_LOG_EXCESS))
     even = problem._replace(weights=weights)
     mean = even._replace(X=even.X[..., :0], options=SolveOptions(intercept=True))
     return exactness_of(solve_members(even, Detail.COVARIANCE), solve_members(mean, Detail.NORMS))

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from .._data.rows import MOST_ROWS
 from .._native import Array
 
 _MOST_DIRECT_LAGS = 24  # each costs a pass; the general method costs about this many
@@ -39,7 +40,7 @@ def _by_runs(scores: Array, copies: Array, lags: int) -> Array:
     of m such sums adds m mean mean' + m (m^2 - 1) / 12 d d' to the products.
     """
     ends = np.cumsum(np.insert(copies.astype(np.int64), 0, 0, axis=-1), axis=-1)
-    span = np.minimum(ends[..., -1:], min(lags + 1, 2**62 - 1))
+    span = np.minimum(ends[..., -1:], min(lags + 1, MOST_ROWS - 1))
     events = np.concatenate([ends, ends + span], axis=-1)
     order = np.argsort(events, axis=-1, kind="stable")
     lengths = np.diff(np.take_along_axis(events, order, axis=-1))[..., None, :].astype(float)
@@ -53,7 +54,7 @@ def _by_runs(scores: Array, copies: Array, lags: int) -> Array:
     )
     steps = entering - leaving
     means = np.cumsum(steps * lengths, axis=-1) - steps * (lengths - 1) / 2
-    # Lags beyond the series add sums that each hold all of it.
+    # Lags beyond the series add sums that each contain all of it.
     whole = (scores * copies[..., None, :]).sum(axis=-1, keepdims=True) * np.sqrt(
         np.maximum(float(lags + 1) - span[..., None], 0)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.rows import FitData
 from .._errors import first_index
 from .._input.arrays import coerce
-from .._input.axes import LABELS, meet, roles_of
+from .._input.axes import LABELS, Known, meet, roles_of
 from .._input.coerced import filled, unmasked
 from .._input.companions import as_new_rows
 from .._input.problem import meet_weights
@@ -21,11 +21,11 @@ from .state import FitState
 class NewRows:
     def __init__(self, state: FitState, X: Any) -> None:
         model, coef = state.model, state.results.coef
-        held = as_new_rows(X, model.names)
-        rows, expected = as_matrix(filled(held, "X"), "X"), coef.shape[-1] - model.intercept
+        given = as_new_rows(X, model.names)
+        rows, expected = as_matrix(filled(given, "X"), "X"), coef.shape[-1] - model.intercept
         if rows.shape[-1] != expected:
             besides = " besides its intercept" * model.intercept
-            remedy = "; a 1-D X is one column, so pass X[None] for one row" * (held.values.ndim == 1)
+            remedy = "; a 1-D X is one column, so pass X[None] for one row" * (given.values.ndim == 1)
             raise ValueError(f"X has {rows.shape[-1]} columns, but the fit used {expected}{besides}{remedy}")
         batch = coef.shape[: -1 - model.has_responses]
         if any(a != b and 1 not in (a, b) for a, b in zip(rows.shape[-3::-1], batch[::-1], strict=False)):
@@ -34,11 +34,11 @@ class NewRows:
         # The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
         fitted = state.source.observed.known_axes if isinstance(state.source, FitData) else {}
         known = {
-            (role, key): ("the fit", value)
+            (role, key): Known("the fit", value)
             for (role, key), (_, value) in fitted.items()
             if role != "rows" and (role, key) != ("columns", LABELS)
         }
-        self.axes = meet(known, held.axes, roles_of(held.values.ndim, "rows", "columns"), "X")
+        self.axes = meet(known, given.axes, roles_of(given.values.ndim, "rows", "columns"), "X")
         self.state = state
         self.rows = rows[..., None, :, :] if model.has_responses else rows
         self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
@@ -49,7 +49,7 @@ class NewRows:
         return self.state.covariance.deviations(self.state.design(self.rows))
 
     def observation_deviation(self, weights: Any, sigma: Any) -> Array:
-        unit = np.expand_dims(np.ldexp(self.state.deviation, self.state.normed.exponent), -1)
+        unit = np.expand_dims(np.ldexp(self.state.deviation, self.state.with_norms.exponent), -1)
         deviation: Array = np.hypot(self.mean_deviation(), unit * self._sigma(weights, sigma))
         return deviation
 
@@ -64,10 +64,10 @@ class NewRows:
         if weights is not None and sigma is not None:
             raise ValueError("give weights or sigma, not both")
         name, rule = ("weights", "finite and non-negative") if sigma is None else ("sigma", "positive")
-        held = coerce(weights if sigma is None else sigma, name)
-        per_response = model.has_responses and held.values.ndim == len(shape)
-        held = meet_weights(self.axes, held, name, per_response=per_response)[0]
-        values = unmasked(held, name).astype(float)
+        given = coerce(weights if sigma is None else sigma, name)
+        per_response = model.has_responses and given.values.ndim == len(shape)
+        given, _ = meet_weights(self.axes, given, name, per_response=per_response)
+        values = unmasked(given, name).astype(float)
         valid = (values >= 0) & (values < np.inf) if sigma is None else values > 0
         if not valid.all():
             raise ValueError(f"{name} must be {rule}, but holds {values[first_index(~valid)]}")
@@ -75,5 +75,7 @@ class NewRows:
             values = values.swapaxes(-1, -2) if per_response else values[..., None, :]
         broadcasts = all(1 in (a, b) or a == b for a, b in zip(values.shape[::-1], shape[::-1], strict=False))
         if values.ndim > len(shape) or values.shape[-1:] not in ((), shape[-1:]) or not broadcasts:
-            raise ValueError(f"{name} has shape {held.values.shape}; expected a scalar or {shape[-1]} values")
+            raise ValueError(
+                f"{name} has shape {given.values.shape}; expected a scalar or {shape[-1]} values"
+            )
         return values**-0.5 if sigma is None else values

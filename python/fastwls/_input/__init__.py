@@ -1,1 +1,1 @@
-"""The one door for input: from data as people hold it to a Problem that the extension reads."""
+"""The one door for input: from data in any container to a Problem that the extension reads."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 LABELS, DIMENSION = "index", "dimension name"
 
@@ -13,8 +13,15 @@ LABELS, DIMENSION = "index", "dimension name"
 Axis = dict[str, Any]
 # "rows", "columns", "responses", or a batch axis counted from the last, which is -1.
 Role = str | int
-# For each role and each key of an Axis, the argument that gave it first, and its value.
-KnownAxes = dict[tuple[Role, str], tuple[str, Any]]
+
+
+class Known(NamedTuple):
+    argument: str  # that gave it first
+    value: Any
+
+
+# For each role, and each key of an Axis.
+KnownAxes = dict[tuple[Role, str], Known]
 
 
 def _is_pandas(value: Any) -> bool:
@@ -73,7 +80,7 @@ def meet(known: KnownAxes, axes: Sequence[Axis], roles: Sequence[Role], name: st
                 raise ValueError(f"the items of {name} differ in the labels of {along}")
             if isinstance(role, int) and key != DIMENSION and len(value) == 1:  # it broadcasts
                 continue
-            owner, expected = known.setdefault((role, key), (name, value))
+            owner, expected = known.setdefault((role, key), Known(name, value))
             if same_labels(value, expected):
                 continue
             if key == DIMENSION:
@@ -98,7 +105,8 @@ def common_index(**indexes: Any) -> Any:
 
 
 def labels_in(known: KnownAxes, role: Role) -> Any:
-    return known.get((role, LABELS), ("", None))[1]
+    found = known.get((role, LABELS))
+    return None if found is None else found.value
 
 
 def stacked_axis(axes: Sequence[Axis], name: str) -> Axis:

@@ -26,12 +26,12 @@ def is_float32(array: Array) -> bool:
 
 
 def epsilon_of(dtype: np.dtype[Any]) -> float:
-    """Return the machine epsilon, which is float64's for integers and for wider floats."""
+    """Return the machine epsilon, which is float64's for integers and for long doubles."""
     return _NARROW_EPSILON.get(dtype.char, 2.0**-52)
 
 
 def common_dtype(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
-    """Return the type that holds all of these, in single precision only if they all are."""
+    """Return the type that can represent all of these, in float32's precision only if they all are."""
     return np.result_type(np.float32 if all(dtype.char in "fF" for dtype in dtypes) else float, *dtypes)
 
 

@@ -27,15 +27,17 @@ def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
     with reading(name):
         # pandas knows its own dtypes.
         is_pandas = frames.is_pandas_column(labels) and not _holds_arrays(labels)
-        numbered = labels.factorize() if is_pandas else None
-        values, mask = (numbered[0], None) if numbered else _as_array(labels, name)
+        if is_pandas:
+            (values, uniques), mask = labels.factorize(), None
+        else:
+            values, mask = _as_array(labels, name)
     if values.shape != problem.y.shape[-1:]:
         raise ValueError(
             f"{name} has shape {values.shape}; expected one label for each of the {problem.y.shape[-1]} rows"
         )
     meet(problem.known_axes, axes_of(labels), ["rows"], name)
-    if numbered:
-        codes, distinct = values.astype(np.int64), np.asarray(numbered[1])
+    if is_pandas:
+        codes, distinct = values.astype(np.int64), np.asarray(uniques)
     elif mask is not None:
         codes = np.full(len(values), -1)
         codes[~mask], distinct = _number(values[~mask], name)
@@ -95,7 +97,7 @@ def _number(values: Array, name: str) -> tuple[Array, Array]:
             numbers, object, len(numbers)
         )
     keys = np.ascontiguousarray(values + 0.0 if values.dtype.kind == "f" else values)  # -0.0 equals 0.0
-    words = -(-keys.itemsize // 8)
+    words = -(-keys.itemsize // 8)  # the extension compares labels as rows of 8-byte words
     if keys.itemsize % 8:
         keys = (
             keys.view(f"S{keys.itemsize}").astype(f"S{8 * words}")

@@ -25,55 +25,68 @@ class ArgumentNames(NamedTuple):
 _USUAL_NAMES = ArgumentNames()
 
 
+class _Invalid(NamedTuple):
+    place: str  # such as "X[3, 1] is nan (row 3)"
+    value: complex
+    rule: str
+
+
 def explain(problem: Problem, names: ArgumentNames = _USUAL_NAMES, *, can_drop: bool = True) -> ValueError:
     """Return an error that names the first invalid value, by its index in the caller's own array."""
+    invalid = _invalid_weight(problem, names.weights) or _invalid_entry(problem, names)
+    if invalid is None:
+        return ValueError("an input had a value that is not finite, and changed during the call")
+    is_nan = invalid.value != invalid.value
+    remedy = ", or pass missing='drop'" if is_nan and can_drop else ""
+    return ValueError(f"{invalid.place}: {invalid.rule}{remedy}")
 
-    def locate(name: str, array: Array, bad: Array, *, is_matrix: bool = False) -> tuple[str, complex]:
-        index = first_index(bad)[bad.ndim - array.ndim + is_matrix :]
-        index = tuple(min(i, size - 1) for i, size in zip(index, array.shape, strict=False))
-        if is_matrix:
-            index += first_index(~np.isfinite(array[index]))
-        value, row = array[index], -1 - is_matrix
-        where = f" (row {index[row]}" if index else ""
-        if is_matrix and problem.names:
-            where += f", column {problem.names[index[-1]]!r}"
-        if problem.has_responses and index and len(index) > -row:
-            per_response = array is problem.y or (not is_matrix and array.shape[-2] > 1)
-            index = index[: row - 1] + index[row:] + index[-2:-1] * per_response
-        return f"{subscript(name, index)} is {value}{where and where + ')'}", value
 
-    def remedy(value: complex) -> str:
-        return ", or pass missing='drop'" if value != value and can_drop else ""
+def _invalid_weight(problem: Problem, name: str) -> _Invalid | None:
+    if problem.weights is None:
+        return None
+    given = compact(problem.weights).astype(float)
+    if problem.options.sigma:
+        name = "sigma"
+        extreme = np.isfinite(given) & ((given >= SIGMA_LIMIT) | (given <= 1 / SIGMA_LIMIT))
+        rules = {
+            "it must be positive; use inf to leave a row out": ~(given > 0),
+            "1 / sigma**2 is beyond the range of float64; rescale y and sigma": extreme,
+        }
+    else:
+        broken = (given < 0) | ~np.isfinite(given)
+        rules = {"weights must be finite and non-negative; use 0 to leave a row out": broken}
+    dropped = np.isnan(given) & problem.options.drop_missing
+    for rule, broken in rules.items():
+        if (bad := broken & ~dropped).any():
+            return _Invalid(*_locate(problem, name, problem.weights, bad), rule)
+    return None
 
-    if (weights := problem.weights) is not None:
-        given = compact(weights).astype(float)
-        skipped = np.isnan(given) & problem.options.drop_missing
-        if problem.options.sigma:
-            extreme = np.isfinite(given) & ((given >= SIGMA_LIMIT) | (given <= 1 / SIGMA_LIMIT))
-            rules = [
-                ("sigma", ~(given > 0), "it must be positive; use inf to leave a row out"),
-                ("sigma", extreme, "1 / sigma**2 is beyond the range of float64; rescale y and sigma"),
-            ]
-        else:
-            rules = [
-                (
-                    names.weights,
-                    (given < 0) | ~np.isfinite(given),
-                    "weights must be finite and non-negative; use 0 to leave a row out",
-                )
-            ]
-        for name, bad, rule in rules:
-            if (bad := bad & ~skipped).any():
-                found, value = locate(name, weights, bad)
-                return ValueError(f"{found}: {rule}{remedy(value)}")
 
+def _invalid_entry(problem: Problem, names: ArgumentNames) -> _Invalid | None:
+    rule = "NaN and infinity are not allowed in a row that counts; give it weight 0"
     present = compact(problem.plain_weights()) > 0
-    for name, array, is_matrix in ((names.X, problem.X, True), (names.y, problem.y, False)):
-        bad = ~np.isfinite(compact(array))
-        if (bad := (bad.any(axis=-1) if is_matrix else bad) & present).any():
-            found, value = locate(name, array, bad, is_matrix=is_matrix)
-            return ValueError(
-                f"{found}: NaN and infinity are not allowed in a row that counts; "
-                f"give it weight 0{remedy(value)}"
-            )
-    return ValueError("an input held a value that is not finite, and changed during the call")
+    if (bad := ~np.isfinite(compact(problem.X)).all(axis=-1) & present).any():
+        return _Invalid(*_locate(problem, names.X, problem.X, bad, is_matrix=True), rule)
+    if (bad := ~np.isfinite(compact(problem.y)) & present).any():
+        return _Invalid(*_locate(problem, names.y, problem.y, bad), rule)
+    return None
+
+
+def _locate(
+    problem: Problem, name: str, array: Array, bad: Array, *, is_matrix: bool = False
+) -> tuple[str, complex]:
+    """Describe the first of the `bad` rows, which may be broadcast beyond the array, and give its value."""
+    index = first_index(bad)[bad.ndim - array.ndim + is_matrix :]
+    index = tuple(min(i, size - 1) for i, size in zip(index, array.shape, strict=False))
+    if is_matrix:
+        index += first_index(~np.isfinite(array[index]))
+    value, row_axis = array[index], -1 - is_matrix
+    if not index:
+        return f"{name} is {value}", value
+    where = f"row {index[row_axis]}"
+    if is_matrix and problem.names:
+        where += f", column {problem.names[index[-1]]!r}"
+    if problem.has_responses and len(index) > -row_axis:  # the caller has that axis last, or not at all
+        per_response = array is problem.y or (not is_matrix and array.shape[-2] > 1)
+        index = index[: row_axis - 1] + index[row_axis:] + index[-2:-1] * per_response
+    return f"{subscript(name, index)} is {value} ({where})", value

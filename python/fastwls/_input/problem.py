@@ -8,7 +8,7 @@ import numpy as np
 
 from .._native import Array, SolveOptions, replace_options
 from .arrays import coerce
-from .axes import DIMENSION, LABELS, KnownAxes, Role, labels_in, meet, roles_of
+from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, roles_of
 from .coerced import CoercedArray
 from .dtypes import epsilon_of, is_float32, is_plain
 from .shapes import as_matrix, check_shapes
@@ -30,7 +30,7 @@ class Problem(NamedTuple):
     @property
     def known_axes(self) -> KnownAxes:
         """What a further argument's labels must agree with."""
-        return self.axes or ({} if self.labels is None else {("rows", LABELS): ("X", self.labels)})
+        return self.axes or ({} if self.labels is None else {("rows", LABELS): Known("X", self.labels)})
 
     @property
     def response_names(self) -> tuple[Any, ...] | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inference.diagnostics import Diagnostics
 from .._inference.state import FitState
 
 
@@ -24,6 +25,8 @@ def for_caller(state: FitState, values: Any, tail: int = 0, *, rounded: bool = T
 class Attribute:
     """A read-only attribute, computed on first use. Undefined statistics are NaN, with no warning."""
 
+    compute: Callable[[Any], Any]
+
     def __init__(self, compute: Callable[[FitState], Any], doc: str, tail: int = 0) -> None:
         self.compute, self.tail, self.__doc__ = compute, tail, doc
 
@@ -33,36 +36,47 @@ class Attribute:
     def __get__(self, fit: Any, owner: type) -> Any:
         if fit is None:
             return self
-        value = fit.__dict__[self.name] = self.evaluate(fit._state)
+        value = fit.__dict__[self.name] = self.evaluate(fit)
         if type(value) is np.ndarray:
             value.setflags(write=False)
         return value
 
-    def evaluate(self, state: FitState) -> Any:
+    def evaluate(self, fit: Any) -> Any:
         with np.errstate(all="ignore"):
-            return for_caller(state, self.compute(state), self.tail)
+            return for_caller(fit._state, self.compute(fit._state), self.tail)
+
+
+class RowAttribute(Attribute):
+    """An attribute with a value for each row."""
+
+    def __init__(self, compute: Callable[[Diagnostics], Any], doc: str) -> None:
+        self.compute, self.tail, self.__doc__ = compute, 1, doc
+
+    def evaluate(self, fit: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return for_caller(fit._state, self.compute(fit._diagnostics), self.tail)
 
 
 class PValue(Attribute):
     """Always float64: float32 would round the small ones to zero."""
 
-    def evaluate(self, state: FitState) -> Any:
+    def evaluate(self, fit: Any) -> Any:
         with np.errstate(all="ignore"):
-            return for_caller(state, self.compute(state), self.tail, rounded=False)
+            return for_caller(fit._state, self.compute(fit._state), self.tail, rounded=False)
 
 
 class StandardErrors(Attribute):
     """Hot loops read this, and for one plain problem NumPy's overhead would be most of the call."""
 
-    def evaluate(self, state: FitState) -> Any:
+    def evaluate(self, fit: Any) -> Any:
+        state = fit._state
         results, model = state.results, state.model
-        rank, nobs, norm, spread = results.rank, results.nobs, results.residual_norm, results.unit_stderr
         if (
-            type(norm) is float
-            and spread is not None
-            and nobs > rank
+            type(norm := results.residual_norm) is float
+            and (unit_stderr := results.unit_stderr) is not None
+            and (df := results.nobs - results.rank) > 0
             and model.scale is None
             and not (model.is_float32 or model.frequency or state.robust)
         ):
-            return spread * (norm / math.sqrt(nobs - rank))
-        return super().evaluate(state)
+            return unit_stderr * (norm / math.sqrt(df))
+        return super().evaluate(fit)

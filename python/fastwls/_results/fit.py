@@ -11,7 +11,8 @@ from .._input.labels import number_labels
 from .._storage.fits import load_fit, save_fit
 from .plot import plot
 from .statistics import Statistics
-from .summary import Summary, summarize, to_frame
+from .summary import Summary, summarize
+from .table import to_frame
 
 
 class Fit(Statistics):
@@ -33,7 +34,7 @@ class Fit(Statistics):
         lags: int | None = None,
     ) -> Fit:
         """Return this fit with a sandwich covariance: by row, by `cluster`, or Newey-West over `lags`."""
-        sample = self._state.sample
+        data = self._state.data
         if kind not in KINDS:
             raise ValueError(f"kind is {kind!r}; expected one of {', '.join(KINDS)}")
         if lags is not None and operator.index(lags) < 0:
@@ -44,8 +45,8 @@ class Fit(Statistics):
                 raise ValueError("give cluster or lags, not both")
             if kind not in ("HC0", "HC1"):
                 raise ValueError(f"clustered errors take kind 'HC0' or 'HC1', not {kind!r}")
-            codes = number_labels(cluster, "cluster", sample.observed).codes
-            if (codes < 0).any() and (null := (codes < 0) & (sample.weights > 0)).any():
+            codes = number_labels(cluster, "cluster", data.observed).codes
+            if (codes < 0).any() and (null := (codes < 0) & (data.weights > 0)).any():
                 raise ValueError(f"cluster[{first_index(null)[-1]}] is null, in a row that counts in the fit")
         return Fit(
             self._state.with_robust(Robust(kind, codes, None if lags is None else operator.index(lags)))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._data.partitions import Groups, Partition
+from .._data.groups import Groups
+from .._data.partitions import Partition
 from .._inference import distributions
+from .._inference.diagnostics import Diagnostics
 from .._inference.heteroscedasticity import lagrange_test, require_finite
 from .._inference.prediction import NewRows
 from .._inference.state import FitState
 from .._input.companions import as_regressors, as_restrictions
 from .._native import Array
-from .attributes import Attribute, PValue, StandardErrors, for_caller
+from .attributes import Attribute, PValue, RowAttribute, StandardErrors, for_caller
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -25,10 +28,6 @@ class HypothesisTest(NamedTuple):
     statistic: Any
     df: Any
     pvalue: Any
-
-
-def _r2_adj(e: FitState) -> Any:
-    return np.where(e.df_resid > 0, 1 - e.unexplained * (e.df_resid + e.df_model) / e.df_resid, np.nan)
 
 
 class Statistics:
@@ -48,63 +47,78 @@ class Statistics:
     def __repr__(self) -> str:
         return f"Fit(names={self.names}, coef={np.array2string(self.coef, separator=', ', threshold=30)})"
 
-    coef = Attribute(lambda e: e.results.coef, "The coefficients, (..., p).", 1)
-    rank = Attribute(lambda e: e.results.rank, "The rank of the present rows of X.")
+    coef = Attribute(lambda state: state.results.coef, "The coefficients, (..., p).", 1)
+    rank = Attribute(lambda state: state.results.rank, "The rank of the present rows of X.")
     nobs = Attribute(
-        lambda e: e.nobs, "The number of present rows; with frequency=True, the sum of the weights."
+        lambda state: state.nobs, "The number of present rows; with frequency=True, the sum of the weights."
     )
-    df_resid = Attribute(lambda e: e.df_resid, "nobs - rank.")
-    rss = Attribute(lambda e: e.rss, "The weighted residual sum of squares.")
+    df_resid = Attribute(lambda state: state.df_resid, "nobs - rank.")
+    rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares.")
 
-    cov = Attribute(lambda e: e.covariance.matrix(), "The coefficients' covariance, (..., p, p).")
+    cov = Attribute(lambda state: state.covariance.matrix(), "The coefficients' covariance, (..., p, p).")
     stderr = StandardErrors(
-        lambda e: e.stderr, "Standard errors; NaN for coefficients that are not estimable.", 1
+        lambda state: state.stderr, "Standard errors; NaN for coefficients that are not estimable.", 1
     )
     estimable = Attribute(
-        lambda e: ~np.isnan(e.detailed.unit_stderr), "Whether the data determine each coefficient.", 1
+        lambda state: ~np.isnan(state.with_covariance.unit_stderr),
+        "Whether the data determine each coefficient.",
+        1,
     )
-    scale = Attribute(lambda e: e.scale, "The variance of a row of weight one, estimated or as given.")
-    tvalues = Attribute(lambda e: e.tvalues, "coef / stderr; NaN where both are zero but for rounding.", 1)
+    scale = Attribute(
+        lambda state: state.scale, "The variance of a row of weight one, estimated or as given."
+    )
+    tvalues = Attribute(
+        lambda state: state.tvalues, "coef / stderr; NaN where both are zero but for rounding.", 1
+    )
     pvalues = PValue(
-        lambda e: distributions.two_sided_pvalue(
-            e.tvalues, None if e.test_df is None else np.expand_dims(e.test_df, -1)
+        lambda state: distributions.two_sided_pvalue(
+            state.tvalues, None if state.test_df is None else np.expand_dims(state.test_df, -1)
         ),
         "Two-sided p-values: from Student's t, or from the normal under a known scale.",
         1,
     )
     r2 = Attribute(
-        lambda e: 1 - e.unexplained, "R-squared, centred on the weighted mean if the columns span a constant."
+        lambda state: 1 - state.unexplained,
+        "R-squared, centred on the weighted mean if the columns span a constant.",
     )
-    r2_adj = Attribute(_r2_adj, "R-squared adjusted for the degrees of freedom.")
-    fvalue = Attribute(lambda e: e.fvalue, "The F statistic against the model that r2 compares with.")
+    r2_adj = Attribute(lambda state: state.r2_adj, "R-squared adjusted for the degrees of freedom.")
+    fvalue = Attribute(lambda state: state.fvalue, "The F statistic against the model that r2 compares with.")
     f_pvalue = PValue(
-        lambda e: distributions.f_pvalue(e.fvalue, e.df_model, e.test_df), "The p-value of fvalue."
+        lambda state: distributions.f_pvalue(state.fvalue, state.df_model, state.test_df),
+        "The p-value of fvalue.",
     )
     loglik = Attribute(
-        lambda e: e.loglik, "The Gaussian log-likelihood, at the known scale or else the likeliest."
+        lambda state: state.loglik, "The Gaussian log-likelihood, at the known scale or else the likeliest."
     )
-    aic = Attribute(lambda e: 2 * e.results.rank - 2 * e.loglik, "2 rank - 2 loglik.")
-    bic = Attribute(lambda e: np.log(e.nobs) * e.results.rank - 2 * e.loglik, "rank log(nobs) - 2 loglik.")
-    chi2 = Attribute(lambda e: e.chi2, "rss / scale under a known scale, and otherwise NaN.")
+    aic = Attribute(lambda state: 2 * state.results.rank - 2 * state.loglik, "2 rank - 2 loglik.")
+    bic = Attribute(
+        lambda state: np.log(state.nobs) * state.results.rank - 2 * state.loglik, "rank log(nobs) - 2 loglik."
+    )
+    chi2 = Attribute(lambda state: state.chi2, "rss / scale under a known scale, and otherwise NaN.")
     chi2_pvalue = PValue(
-        lambda e: distributions.chi2_pvalue(e.chi2, e.df_resid),
+        lambda state: distributions.chi2_pvalue(state.chi2, state.df_resid),
         "The goodness of fit: P(chi-squared > chi2).",
     )
-    cond = Attribute(lambda e: e.cond, "The 2-norm condition number of sqrt(weights) * X.")
+    cond = Attribute(lambda state: state.cond, "The 2-norm condition number of sqrt(weights) * X.")
 
-    weights = Attribute(lambda e: e.sample.weights, "The weights used, zero in absent rows.", 1)
-    fitted = Attribute(lambda e: e.fitted, "X @ coef, for absent rows too.", 1)
-    resid = Attribute(lambda e: e.resid, "y - fitted.", 1)
-    weighted_resid = Attribute(
-        lambda e: e.weighted_resid, "sqrt(weights) * resid, zero in absent rows; whitened after GLS.", 1
+    weights = RowAttribute(lambda rows: rows.data.weights, "The weights used, zero in absent rows.")
+    fitted = RowAttribute(lambda rows: rows.fitted, "X @ coef, for absent rows too.")
+    resid = RowAttribute(lambda rows: rows.resid, "y - fitted.")
+    weighted_resid = RowAttribute(
+        lambda rows: rows.weighted_resid, "sqrt(weights) * resid, zero in absent rows; whitened after GLS."
     )
-    leverage = Attribute(lambda e: 1 - e.one_minus_leverage, "The diagonal of the weighted hat matrix.", 1)
-    studentized_resid = Attribute(
-        lambda e: e.studentized,
+    leverage = RowAttribute(
+        lambda rows: 1 - rows.one_minus_leverage, "The diagonal of the weighted hat matrix."
+    )
+    studentized_resid = RowAttribute(
+        lambda rows: rows.studentized,
         "Residuals over their deviation, with the scale estimated without the row.",
-        1,
     )
-    cooks_distance = Attribute(lambda e: e.cooks_distance, "Cook's distance.", 1)
+    cooks_distance = RowAttribute(lambda rows: rows.cooks_distance, "Cook's distance.")
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return Diagnostics(self._state)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -181,17 +195,17 @@ class Statistics:
         return np.stack([for_caller(self._state, centre + sign * width, 1) for sign in (-1, 1)], axis=-1)
 
     def _test_variance(self, Z: ArrayLike | None, *, with_products: bool) -> HypothesisTest:
-        state, sample = self._state, self._state.sample
-        observed = sample.observed
+        state, data = self._state, self._state.data
+        observed = data.observed
         if Z is None:
             regressors = observed.X[..., 0, :, :] if observed.has_responses else observed.X
         else:
-            regressors = as_regressors(Z, "Z", observed, allow_batch=not isinstance(sample, Partition))[0]
-            require_finite(observed.align(regressors), "Z", sample.weights)
+            regressors, _ = as_regressors(Z, "Z", observed, allow_batch=not isinstance(data, Partition))
+            require_finite(observed.align(regressors), "Z", data.weights)
         with np.errstate(all="ignore"):
             epsilon = observed.options.epsilon if Z is None else None
             statistic, df = lagrange_test(
-                sample, regressors, epsilon, state.model.frequency, with_products=with_products
+                data, regressors, epsilon, state.model.frequency, with_products=with_products
             )
             statistic = np.where(state.is_exact, np.nan, statistic)
         pvalue = distributions.chi2_pvalue(statistic, df)

@@ -1,4 +1,4 @@
-"""A Fit as a table: text, HTML, or a data frame."""
+"""A Fit's summary, as text and as HTML."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.partitions import Groups, Windows
 from .._data.whitened import Whitened
-from .._errors import require
-from .._native import Array
 from .statistics import Statistics
+from .table import coefficient_columns, member_axes
 
 _MOST_MEMBERS = 10
+_DIGITS = {"coef": 6, "stderr": 6, "tvalue": 4, "pvalue": 3, "low": 6, "high": 6}
 
 
 class _Table(NamedTuple):
@@ -35,57 +34,11 @@ class Summary(str):
         return self._html
 
 
-def _member_axes(fit: Statistics) -> dict[str, Any]:
-    """Return the labels along each axis of the members."""
-    state = fit._state
-    shape, source = np.shape(state.results.rank), state.source
-    batch = shape[: len(shape) - state.model.has_responses]
-    axes: dict[str, Any] = {
-        "member" if len(batch) == 1 else f"member_{i}": range(size) for i, size in enumerate(batch)
-    }
-    if isinstance(source, Groups):
-        axes = {"group": source.labels}
-    elif isinstance(source, Windows):
-        axes = {"window": range(batch[0]) if source.problem.labels is None else source.problem.labels}
-    return axes | ({"response": range(shape[-1])} if state.model.has_responses else {})
-
-
-def _coefficient_columns(fit: Statistics) -> dict[str, Array]:
-    """Return arrays with the coefficients on the last axis."""
-    interval = fit.conf_int()
-    columns = {
-        "coef": fit.coef,
-        "stderr": fit.stderr,
-        "tvalue": fit.tvalues,
-        "pvalue": fit.pvalues,
-        "low": interval[..., 0],
-        "high": interval[..., 1],
-    }
-    return {
-        name: values.swapaxes(-1, -2) if fit._state.model.has_responses else values
-        for name, values in columns.items()
-    }
-
-
-def to_frame(fit: Statistics) -> Any:
-    pandas = require("pandas", "frames")
-    axes = {**_member_axes(fit), "term": fit.names}
-    levels = [pandas.Index(labels, name=name, tupleize_cols=False) for name, labels in axes.items()]
-    index = pandas.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
-    return pandas.DataFrame(
-        {name: values.ravel() for name, values in _coefficient_columns(fit).items()}, index=index
-    )
-
-
 def summarize(fit: Statistics) -> Summary:
-    state, axes, columns = fit._state, _member_axes(fit), _coefficient_columns(fit)
-    method = (
-        "Generalised"
-        if isinstance(state.source, Whitened)
-        else "Weighted"
-        if state.model.is_weighted
-        else "Ordinary"
-    )
+    state, axes, columns = fit._state, member_axes(fit), coefficient_columns(fit)
+    method = "Weighted" if state.model.is_weighted else "Ordinary"
+    if isinstance(state.source, Whitened):
+        method = "Generalised"
     letter = "z" if state.test_df is None else "t"
     shape = np.shape(state.results.rank)
     solved = np.flatnonzero(~np.isnan(np.ravel(fit.rss)))
@@ -96,17 +49,10 @@ def summarize(fit: Statistics) -> Summary:
             f"{name} {labels[i]}" for (name, labels), i in zip(axes.items(), member, strict=True)
         )
         rows = [["", "coef", "std err", letter, f"P>|{letter}|", "2.5%", "97.5%"]]
-        for j, name in enumerate(fit.names):
-            digits = (6, 6, 4, 3, 6, 6)
-            rows.append(
-                [
-                    name,
-                    *(
-                        f"{values[member][j]:.{count}g}"
-                        for values, count in zip(columns.values(), digits, strict=True)
-                    ),
-                ]
-            )
+        rows += [
+            [name, *(f"{columns[key][member][j]:.{digits}g}" for key, digits in _DIGITS.items())]
+            for j, name in enumerate(fit.names)
+        ]
         tables.append(_Table(f"{method} least squares{where and ': ' + where}", rows, _footer(fit, member)))
     hidden = math.prod(shape) - len(tables)
     notes = [f"{hidden} more members are not shown; to_frame() lists them all."] if hidden else []

@@ -65,7 +65,7 @@ def solve_like_numpy(
     if weights is not None and weights.ndim == 2:
         weights, anywhere = weights.min(axis=0), weights.max(axis=0)
 
-    def attempt(responses: Array, weights: Array | None = weights) -> NumPyResults:
+    def attempt(responses: Array, weights: Array | None) -> NumPyResults:
         given = Problem(X, responses, weights)
         real = embed(given) if is_complex else given
         return _native.solve_like_numpy(
@@ -73,23 +73,21 @@ def solve_like_numpy(
         )
 
     try:
-        solved = attempt(y)
+        solved = attempt(y, weights)
     except _core.InvalidValue:
         spoilt = (~np.isfinite(y) & (Problem(X, y, weights).plain_weights() != 0)).any(axis=-1)
         try:
-            solved = attempt(np.where(spoilt[:, None], 0, y))
+            solved = attempt(np.where(spoilt[:, None], 0, y), weights)
         except _core.InvalidValue:
             error = explain(problem._replace(y=np.zeros(problem.y.shape)), names, can_drop=False)
             raise LinAlgError(str(error)) from None
         solved.results.coef[spoilt] = np.nan
         if detail >= Detail.NORMS:
             solved.results.residual_norm[spoilt] = np.nan
-    results, singular = solved.results, solved.singular
-    if anywhere is not None and results.rank.item(0) < X.shape[-1] * (1 + is_complex):
-        usable = np.where(
-            np.isfinite(X).all(axis=-1).ravel() & (anywhere > 0) & (anywhere < np.inf), anywhere, 0
-        )
-        if results.rank.item(0) < attempt(np.zeros(y.shape), usable).results.rank.item(0):
+    rank = solved.results.rank.item(0)
+    if anywhere is not None and rank < X.shape[-1] * (1 + is_complex):
+        usable = np.isfinite(X).all(axis=-1).ravel() & (anywhere > 0) & (anywhere < np.inf)
+        if rank < attempt(np.zeros(y.shape), np.where(usable, anywhere, 0)).results.rank.item(0):
             raise LinAlgError(
                 f"the rows that are masked in no column of {names.y} do not determine the coefficients; "
                 "fastwls.solve gives each response its own rows"
@@ -97,13 +95,19 @@ def solve_like_numpy(
     if solved.cut_tiny_column:
         warn_of_cut_column()
 
+    return _answer_of(solved, k, X.shape[-1], is_complex)
+
+
+def _answer_of(solved: NumPyResults, k: int, columns: int, is_complex: bool) -> Answer:
+    """Keep the first k responses. The real form of a complex problem has everything twice."""
+    results, singular = solved.results, solved.singular
     coef, rank, nobs = results.coef[:k], results.rank.item(0), results.nobs.item(0)
     if nobs == 0:
         coef[...] = 0
     if is_complex:
         coef, rank, nobs, singular = coef.view(complex), (rank + 1) // 2, nobs // 2, singular[::2].copy()
     squares = np.empty(0)
-    if results.residual_norm is not None and nobs > rank == X.shape[-1]:
+    if results.residual_norm is not None and nobs > rank == columns:
         with np.errstate(over="ignore"):
             squares = np.ldexp(results.residual_norm[:k], results.exponent[:k]) ** 2
     return Answer(coef, squares, np.int32(rank), singular, nobs, results)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _EPSILON = np.finfo(float).eps
+_SAFE_WEIGHT = 1e200  # while the largest is within this factor of 1, the others have room beneath it
 
 
 def polyfit(
@@ -102,9 +103,10 @@ def _squares(roots: CoercedArray) -> tuple[CoercedArray, float]:
     """Return (roots / unit)**2, and the power of two `unit` that keeps them in range."""
     sizes = np.abs(roots.values) if roots.values.dtype.kind == "c" else roots.values
     squares, unit = np.square(sizes, dtype=float), 1.0
-    if not 1e-200 < squares.max() < 1e200:
+    if not 1 / _SAFE_WEIGHT < squares.max() < _SAFE_WEIGHT:
         largest = np.max(np.abs(sizes, dtype=float), where=np.isfinite(sizes), initial=0)
-        unit = 2.0 ** int(np.frexp(largest)[1] - 1)
+        _, exponent = np.frexp(largest)
+        unit = 2.0 ** int(exponent - 1)
         squares = np.square(sizes / np.float64(unit), dtype=float)
     return CoercedArray(squares, roots.mask), unit
 

@@ -1,4 +1,4 @@
-"""Rows folded in parts: what an Accumulator holds and what Dask passes between workers."""
+"""Rows factored in parts (TSQR): what an Accumulator keeps, and what Dask passes between workers."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core, _native
 from .._errors import AccuracyWarning, report_rank, warn
+from .._input.dtypes import epsilon_of
 from .._input.messages import explain
 from .._input.problem import Problem
 from .._native import Array, Detail
@@ -19,25 +20,33 @@ from .members import Solved, joined
 Reread = Callable[[_core.Request, bool, bool, Sequence[int]], Array]
 
 
+_MOST_SILENT_ERROR = 1e-8  # relative; see AccuracyWarning
+
+
 class Layout(NamedTuple):
     """What all the parts must agree on."""
 
-    columns: int  # of X
     responses: int | None  # None for a 1-D y
     names: tuple[Any, ...] | None
     is_float32: bool
     is_weighted: bool
-    epsilon: tuple[float, ...]  # of the coarsest type that stored each column of X, and then y
+    column_epsilon: Array  # of the coarsest type that stored each column of X
+    response_epsilon: float
     response_names: tuple[Any, ...] | None
+
+    @property
+    def columns(self) -> int:
+        """Of X."""
+        return len(self.column_epsilon)
 
     def joined(self, other: Layout) -> Layout:
         if self.columns != other.columns:
             raise ValueError(f"X has {other.columns} columns, but the earlier rows have {self.columns}")
         if self.responses != other.responses:
-            shapes = [
+            new, earlier = (
                 "1-D" if k is None else f"2-D with {k} responses" for k in (other.responses, self.responses)
-            ]
-            raise ValueError(f"y is {shapes[0]}, but the earlier rows' is {shapes[1]}")
+            )
+            raise ValueError(f"y is {new}, but the earlier rows' is {earlier}")
         for name, ours, theirs in (
             ("X", self.names, other.names),
             ("y", self.response_names, other.response_names),
@@ -47,13 +56,13 @@ class Layout(NamedTuple):
                     f"{name} has the columns {list(theirs)}, but the earlier rows have {list(ours)}"
                 )
         return Layout(
-            self.columns,
-            self.responses,
-            self.names or other.names,
-            self.is_float32 and other.is_float32,
-            self.is_weighted or other.is_weighted,
-            tuple(map(max, self.epsilon, other.epsilon)),
-            self.response_names or other.response_names,
+            responses=self.responses,
+            names=self.names or other.names,
+            is_float32=self.is_float32 and other.is_float32,
+            is_weighted=self.is_weighted or other.is_weighted,
+            column_epsilon=np.maximum(self.column_epsilon, other.column_epsilon),
+            response_epsilon=max(self.response_epsilon, other.response_epsilon),
+            response_names=self.response_names or other.response_names,
         )
 
 
@@ -92,42 +101,40 @@ def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple
     return X[0], y if chosen is None else y[chosen[0] : chosen[-1] + 1], weights
 
 
-def fold(problem: Problem, is_weighted: bool) -> FactoredRows:
+def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
     if problem.is_batch:
         raise ValueError("a chunk takes a 2-D X, of shape (n, p)")
     k = len(problem.y) if problem.has_responses else None
     if k == 0:
         raise ValueError("y has no responses")
-    epsilon = (*problem.column_epsilon.tolist(), 2.0**-23 if problem.y.dtype.char == "f" else 2.0**-52)
-    layout, drop = (
-        Layout(
-            problem.X.shape[-1],
-            k,
-            problem.names,
-            problem.is_float32,
-            is_weighted,
-            epsilon,
-            problem.response_names,
-        ),
-        problem.options.drop_missing,
+    layout = Layout(
+        responses=k,
+        names=problem.names,
+        is_float32=problem.is_float32,
+        is_weighted=is_weighted,
+        column_epsilon=problem.column_epsilon,
+        response_epsilon=epsilon_of(problem.y.dtype),
+        response_names=problem.response_names,
     )
-    own_weights = problem.weights is not None and problem.weights.shape[:-1] == (k,)
-    apart = k and k > 1 and (own_weights or (drop and np.isnan(problem.y).any()))
+    drop_missing = problem.options.drop_missing
+    parts: Sequence[Sequence[int] | None] = [None]
+    if k and k > 1:
+        own_weights = problem.weights is not None and problem.weights.shape[:-1] == (k,)
+        if own_weights or (drop_missing and np.isnan(problem.y).any()):
+            parts = [[response] for response in range(k)]
     try:
-        parts: Sequence[Sequence[int] | None] = [[c] for c in range(k or 1)] if apart else [None]
-        return FactoredRows(
-            layout, tuple(_core.Stream.fold(*responses_of(problem, chosen), drop) for chosen in parts)
-        )
+        streams = tuple(_core.Stream.fold(*responses_of(problem, chosen), drop_missing) for chosen in parts)
     except _core.InvalidValue:
         raise explain(problem) from None
+    return FactoredRows(layout, streams)
 
 
 class StreamSolver:
-    """Solves regressions among the columns of folded rows."""
+    """Solves regressions among the columns of factored rows."""
 
-    def __init__(self, folded: FactoredRows, intercept: bool, reread: Reread | None = None) -> None:
-        self.folded, self.intercept, self.reread = folded, intercept, reread
-        self.uncertainty = 0.0
+    def __init__(self, factored: FactoredRows, intercept: bool, reread: Reread | None = None) -> None:
+        self.factored, self.intercept, self.reread = factored, intercept, reread
+        self.error_bound = 0.0
 
     def regress(
         self,
@@ -140,8 +147,8 @@ class StreamSolver:
     ) -> Solved:
         """Regress the responses, or else a column of ones, on the chosen columns."""
         parts, first = [], 0
-        *epsilon, response_epsilon = self.folded.layout.epsilon
-        for stream in self.folded.streams:
+        layout = self.factored.layout
+        for stream in self.factored.streams:
             chosen = range(first, first := first + stream.responses)
 
             def run_pass(request: _core.Request, chosen: range = chosen) -> Array:
@@ -154,13 +161,13 @@ class StreamSolver:
                 with_x=with_x,
                 of_ones=of_ones,
                 ridge=ridge,
-                column_epsilon=np.array(epsilon),
-                response_epsilon=response_epsilon,
+                column_epsilon=layout.column_epsilon,
+                response_epsilon=layout.response_epsilon,
                 run_pass=run_pass if self.reread else None,
             )
-            self.uncertainty = max(self.uncertainty, solved.error_bound)
+            self.error_bound = max(self.error_bound, solved.error_bound)
             parts.append(solved.results)
-        if self.folded.layout.responses:
+        if layout.responses:
             return joined(parts, np.concatenate)
         return joined(parts, lambda values: np.concatenate(values)[0])
 
@@ -168,9 +175,9 @@ class StreamSolver:
         """Solve the model itself, and give its warnings."""
         results = self.regress(detail, self.intercept, True, ridge)
         if not quiet_rank:
-            report_rank(results.rank, results.nobs, self.folded.layout.columns + self.intercept)
-        if self.uncertainty > 1e-8:
-            digits = int(max(0, -np.log10(self.uncertainty)))
+            report_rank(results.rank, results.nobs, self.factored.layout.columns + self.intercept)
+        if self.error_bound > _MOST_SILENT_ERROR:
+            digits = int(max(0, -np.log10(self.error_bound)))
             warn(
                 f"only {digits} digits of the coefficients are certain, "
                 "since an Accumulator cannot reread its rows; "

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._solving.streams import FactoredRows, Layout
 from .versions import VERSION, State, current_accumulator
@@ -45,8 +43,8 @@ def _save_part(depth: int, part: FactoredRows) -> State:
         "responses": layout.responses,
         "column_names": layout.names,
         "response_names": layout.response_names,
-        "column_epsilon": np.array(layout.epsilon[:-1]),
-        "response_epsilon": layout.epsilon[-1],
+        "column_epsilon": layout.column_epsilon.copy(),
+        "response_epsilon": layout.response_epsilon,
         "float32": layout.is_float32,
         "weighted": layout.is_weighted,
         "summaries": [
@@ -62,12 +60,12 @@ def _save_part(depth: int, part: FactoredRows) -> State:
 
 def _load_part(part: State) -> FactoredRows:
     layout = Layout(
-        columns=len(part["column_epsilon"]),
         responses=part["responses"],
         names=part["column_names"],
         is_float32=part["float32"],
         is_weighted=part["weighted"],
-        epsilon=(*part["column_epsilon"].tolist(), part["response_epsilon"]),
+        column_epsilon=part["column_epsilon"],
+        response_epsilon=part["response_epsilon"],
         response_names=part["response_names"],
     )
     streams = (

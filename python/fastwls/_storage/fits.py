@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._data.partitions import Groups, Windows
-from .._data.rows import FitData, Totals
+from .._data.groups import Groups
+from .._data.rows import FitData
+from .._data.totals import Totals
 from .._data.whitened import Whitened
+from .._data.windows import Windows
 from .._inference.exactness import Exactness
 from .._inference.robust import Robust
 from .._inference.state import FitState, Model, Streamed
-from .._input.axes import labels_in
+from .._input.axes import Known, labels_in
 from .._input.problem import Problem
 from .._input.views import compact
 from .._native import Array, SolveOptions
@@ -144,7 +146,8 @@ def _save_problem(problem: Problem) -> State:
 
 def _load_problem(data: State, model: Model) -> Problem:
     axes = {
-        (axis["axis"], axis["key"]): (axis["argument"], load_labels(axis["labels"])) for axis in data["axes"]
+        (axis["axis"], axis["key"]): Known(axis["argument"], load_labels(axis["labels"]))
+        for axis in data["axes"]
     }
     return Problem(
         X=_load_array(data["X"]),

@@ -22,6 +22,19 @@ def current_fit(state: State) -> State:
     return _current(state, "Fit", _fit_from_1)
 
 
+def current_estimator(state: State) -> State:
+    """An estimator's state is its attributes, of which version 1 had two under other names."""
+    if "_folded" not in state:
+        return state
+    state = dict(state)
+    state["_accumulator"] = state.pop("_folded")
+    state["_waiting"] = [
+        {"X": X, "y": y, "weights": weights, "column_epsilon": None}
+        for X, y, weights in state.pop("_unfolded")
+    ]
+    return state
+
+
 def _current(state: State, what: str, from_1: Callable[[State], State]) -> State:
     version = state.get("version")
     if version not in (1, VERSION):
@@ -35,7 +48,7 @@ def _current(state: State, what: str, from_1: Callable[[State], State]) -> State
 def _accumulator_from_1(state: State) -> State:
     def part_from_1(part: State) -> State:
         layout = part["layout"]
-        epsilon = 2.0**-23 if layout["is_single"] else 2.0**-52
+        epsilon = float(np.finfo("f" if layout["is_single"] else "d").eps)
         return {
             "depth": part["depth"],
             "responses": layout["responses"],
@@ -55,14 +68,18 @@ def _accumulator_from_1(state: State) -> State:
 
 
 def _factor_from_1(columns: int, responses: int, values: Any) -> State:
-    """Version 1 packed a factor into one padded array, and left its scaling to be inferred."""
+    """Version 1 packed a factor into one padded array, and left its scaling to be inferred.
+
+    The counts and limits below are the ones that it used, and never change.
+    """
     width = columns + responses
     (rows, weight_sum, heaviest, lightest, log_sum), sizes, r, rss, _ = np.split(
         values, np.cumsum([5, width, columns * width, responses])
     )
 
     def exponent(size: Any, limit: float) -> Any:
-        return np.where((size > limit) | ((size > 0) & (size < 1 / limit)), np.frexp(size)[1] - 1, 0)
+        _, power = np.frexp(size)
+        return np.where((size > limit) | ((size > 0) & (size < 1 / limit)), power - 1, 0)
 
     return {
         "rows": int(rows),
@@ -129,7 +146,7 @@ def _data_from_1(rows: State) -> State:
 
 
 def _array_from_1(saved: Any) -> State | None:
-    return saved and {"values": saved[0], "shape": saved[1]}
+    return saved and dict(zip(("values", "shape"), saved, strict=True))
 
 
 def _problem_from_1(problem: State) -> State:
