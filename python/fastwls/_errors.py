@@ -4,10 +4,8 @@ import importlib
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -33,18 +31,14 @@ def _is_ours(frame: FrameType) -> bool:
     return (frame.f_globals.get("__package__") or "").partition(".")[0] == "fastwls"
 
 
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn what an argument's own library raises while it is read into an error that names the argument."""
-    try:
-        yield
-    except (ImportError, MemoryError, OSError, Warning):
-        raise
-    except Exception as error:
-        *_, (origin, _) = traceback.walk_tb(error.__traceback__)
-        if type(error) in (TypeError, ValueError) and _is_ours(origin) and name in str(error):
-            raise
-        raise TypeError(f"{name} cannot be read as an array: {error}") from error
+def unreadable(name: str, error: Exception) -> NoReturn:
+    """Turn what an argument's own library raised while it was read into an error that names the argument."""
+    if isinstance(error, ImportError | MemoryError | OSError | Warning):
+        raise error
+    *_, (origin, _) = traceback.walk_tb(error.__traceback__)
+    if type(error) in (TypeError, ValueError) and _is_ours(origin) and name in str(error):
+        raise error
+    raise TypeError(f"{name} cannot be read as an array: {error}") from error
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.rows import FitData
 from .._errors import first_index
 from .._input.arrays import coerce
-from .._input.axes import LABELS, Known, meet, roles_of
+from .._input.axes import LABELS, Known, KnownAxes, meet, roles_of
 from .._input.coerced import filled, unmasked
 from .._input.companions import as_new_rows
 from .._input.problem import meet_weights
@@ -28,22 +28,32 @@ class NewRows:
             remedy = "; a 1-D X is one column, so pass X[None] for one row" * (given.values.ndim == 1)
             raise ValueError(f"X has {rows.shape[-1]} columns, but the fit used {expected}{besides}{remedy}")
         batch = coef.shape[: -1 - model.has_responses]
-        if any(a != b and 1 not in (a, b) for a, b in zip(rows.shape[-3::-1], batch[::-1], strict=False)):
+        if rows.ndim > 2 and any(
+            a != b and 1 not in (a, b) for a, b in zip(rows.shape[-3::-1], batch[::-1], strict=False)
+        ):
             raise ValueError(f"the leading axes of X {rows.shape} do not broadcast with the fit's {batch}")
 
-        # The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
-        fitted = state.source.observed.known_axes if isinstance(state.source, FitData) else {}
-        known = {
-            (role, key): Known("the fit", value)
-            for (role, key), (_, value) in fitted.items()
-            if role != "rows" and (role, key) != ("columns", LABELS)
-        }
-        self.axes = meet(known, given.axes, roles_of(given.values.ndim, "rows", "columns"), "X")
-        self.state = state
+        self.state, self.given = state, given
+        if given.axes:
+            self._meet_axes()
         self.rows = rows[..., None, :, :] if model.has_responses else rows
         self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
         if model.intercept:
             self.mean += coef[..., :1]
+
+    def _meet_axes(self) -> KnownAxes:
+        """Check the labels of X against the fit's, and return both.
+
+        The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
+        """
+        source = self.state.source
+        fitted = source.observed.known_axes if isinstance(source, FitData) else {}
+        known = {
+            (role, key): Known("the fit", found.value)
+            for (role, key), found in fitted.items()
+            if role != "rows" and (role, key) != ("columns", LABELS)
+        }
+        return meet(known, self.given.axes, roles_of(self.given.values.ndim, "rows", "columns"), "X")
 
     def mean_deviation(self) -> Array:
         return self.state.covariance.deviations(self.state.design(self.rows))
@@ -66,7 +76,7 @@ class NewRows:
         name, rule = ("weights", "finite and non-negative") if sigma is None else ("sigma", "positive")
         given = coerce(weights if sigma is None else sigma, name)
         per_response = model.has_responses and given.values.ndim == len(shape)
-        given, _ = meet_weights(self.axes, given, name, per_response=per_response)
+        given, _ = meet_weights(self._meet_axes(), given, name, per_response=per_response)
         values = unmasked(given, name).astype(float)
         valid = (values >= 0) & (values < np.inf) if sigma is None else values > 0
         if not valid.all():

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections import UserList, deque
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from .._errors import reading
+from .._errors import unreadable
 from .._native import Array
 from . import frames
-from .axes import LABELS, axes_of, find_labels, pandas_index, stacked_axis
+from .axes import LABELS, Axis, axes_of, find_labels, is_pandas, stacked_axis
 from .coerced import CoercedArray
 from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
 from .units import pure_number, unit_of
@@ -30,8 +31,10 @@ def coerce(value: Any, name: str, select: Sequence[Any] | None = None) -> Coerce
     if value is None:
         raise TypeError(f"{name} must be an array of numbers, not None")
     if type(value) is not CoercedArray:
-        with reading(name):
+        try:
             value = _read(value, name, select)
+        except Exception as error:
+            unreadable(name, error)
     array: CoercedArray = value
     if select is None or array.values.ndim < 2:
         return array
@@ -53,36 +56,61 @@ def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
     if array is not value:
         array = pure_number(array, name)
     values, mask = np.asarray(getattr(array, "unmasked", array)), getattr(array, "mask", None)
-    if mask is not None and mask.dtype.names:
+    if mask is None:
+        return values, None
+    if mask.dtype.names:
         mask = np.any([mask[field] for field in mask.dtype.names], axis=0)
-    return values, np.broadcast_to(mask, values.shape) if mask is not None and mask.any() else None
+    if not np.count_nonzero(mask):
+        return values, None
+    return values, mask if mask.shape == values.shape else np.broadcast_to(mask, values.shape)
 
 
 def _read(given: Any, name: str, select: Sequence[Any] | None) -> CoercedArray:
+    """The commonest containers come first, since probing for the others takes longer than a small solve."""
+    if issubclass(type(given), np.ndarray) and not given.dtype.names:
+        return _from_array_like(given, given, name, ())
     if isinstance(given, LISTS):
         return _from_list(given, name)
     value = frames.unwrapped(given)
     frames.refuse_lazy(value, name)
+    if is_pandas(value):
+        if value.ndim == 2:
+            return _from_frame(frames.pandas_frame(value), name, select)
+        return _from_series(value, frames.pandas_numbers(value, name), name, ({LABELS: value.index},))
     if frame := frames.as_frame(value):
-        return _from_frame(value, frame, name, select)
-    axes, unit, mask = axes_of(value), None, None
+        return _from_frame(frame, name, select)
     if frames.is_pandas_column(value):
-        values = frames.pandas_numbers(value, name)
-    elif (series := frames.as_series(value)) is not None:
-        values = frames.series_numbers(series, name)
-    else:
-        values, mask = materialized(value, name)
-        unit = value.attrs.get("units") if axes else unit_of(value)
-        if not axes and values.ndim == 2 and (terms := frames.formula_terms(given)):
-            axes = ({}, {LABELS: terms}) if len(terms) == values.shape[1] else ()
+        return _from_series(value, frames.pandas_numbers(value, name), name, ())
+    if (series := frames.as_series(value)) is not None:
+        return _from_series(value, frames.series_numbers(series, name), name, ())
+    return _from_array_like(given, value, name, axes_of(value))
+
+
+def _from_series(series: Any, values: Array, name: str, axes: tuple[Axis, ...]) -> CoercedArray:
     array = _from_array(values, name)
-    if mask is not None:
-        array = array._replace(mask=mask if array.mask is None else mask | array.mask)
-    title = getattr(value, "name", None) if hasattr(value.__class__, "to_frame") or axes else None
-    return array._replace(axes=axes, name=None if isinstance(title, str) and not title else title, unit=unit)
+    return CoercedArray(array.values, array.mask, axes, array.epsilon, _title_of(series))
+
+
+def _from_array_like(given: Any, value: Any, name: str, axes: tuple[Axis, ...]) -> CoercedArray:
+    """`value` is `given` without its proxy, and only an xarray object has `axes`."""
+    values, mask = materialized(value, name)
+    title, unit = (_title_of(value), value.attrs.get("units")) if axes else (None, unit_of(value))
+    if not axes and values.ndim == 2 and (terms := frames.formula_terms(given)):
+        axes = ({}, {LABELS: terms}) if len(terms) == values.shape[1] else ()
+    array = _from_array(values, name)
+    if array.mask is not None:
+        mask = array.mask if mask is None else mask | array.mask
+    return CoercedArray(array.values, mask, axes, array.epsilon, title, unit)
+
+
+def _title_of(series: Any) -> Any:
+    title = getattr(series, "name", None)
+    return None if isinstance(title, str) and not title else title
 
 
 def _from_array(array: Array, name: str) -> CoercedArray:
+    if array.dtype in READ_IN_PLACE:
+        return CoercedArray(array)
     if array.dtype == object and not _are_bare(set(map(type, array.flat))):
         items = _stacked(list(array.flat), name)
         if items.values.ndim != 1:
@@ -111,9 +139,13 @@ def _is_container(kind: type) -> bool:
 
 
 def _from_list(items: Sequence[Any], name: str) -> CoercedArray:
-    leaves = items
+    leaves, lengths = items, [{len(items)}]
     while (types := set(map(type, leaves))) and types <= {list, tuple}:
-        leaves = list(chain.from_iterable(leaves))
+        lengths.append(set(map(len, leaves)))
+        leaves = reduce(operator.iadd, leaves, [])
+    if types == {float} and all(len(found) == 1 for found in lengths):
+        # NumPy need not find out the type and the shape again.
+        return CoercedArray(np.fromiter(leaves, float, len(leaves)).reshape([*map(set.pop, lengths)]))
     if types == {np.ndarray}:
         is_uniform = len({leaf.dtype for leaf in leaves}) == 1
     else:
@@ -163,20 +195,21 @@ def _unless_told(epsilon: list[float], values: Array) -> Array | None:
     return None if set(epsilon) <= {epsilon_of(values.dtype)} else np.array(epsilon)
 
 
-def _from_frame(native: Any, frame: frames.Frame, name: str, select: Sequence[Any] | None) -> CoercedArray:
+def _from_frame(frame: frames.Frame, name: str, select: Sequence[Any] | None) -> CoercedArray:
     order = None if select is None else find_labels(frame.names, select, name, "columns")
     names = frame.names if order is None else tuple(frame.names[j] for j in order)
-    index = pandas_index(native)
-    axes = ({} if index is None else {LABELS: index}, {LABELS: names})
+    axes = ({} if frame.row_labels is None else {LABELS: frame.row_labels}, {LABELS: names})
     if not len(names):
-        return CoercedArray(np.empty((len(native), 0)), None, axes)
-    if frame.dtypes and order is None:
+        return CoercedArray(np.empty((len(frame.native), 0)), None, axes)
+    if order is None and (view := frames.view_of(frame)) is not None:
+        return CoercedArray(view, None, axes)
+    if order is None and (dtypes := frame.dtypes()):
         # Uniform columns may be a view of the frame's own memory.
-        dtypes = set(frame.dtypes)
+        native, distinct = frame.native, set(dtypes)
         values = readable(
-            native.to_numpy(common_dtype(dtypes)) if len(dtypes) > 1 else native.to_numpy(), name
+            native.to_numpy(common_dtype(distinct)) if len(distinct) > 1 else native.to_numpy(), name
         )
-        return CoercedArray(values, None, axes, _unless_told(list(map(epsilon_of, frame.dtypes)), values))
+        return CoercedArray(values, None, axes, _unless_told(list(map(epsilon_of, dtypes)), values))
     columns = []
     for label, j in zip(names, order or range(len(names)), strict=True):
         columns.append(coerce(frame.column(j), f"column {label!r} of {name}"))

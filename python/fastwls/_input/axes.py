@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 LABELS, DIMENSION = "index", "dimension name"
@@ -24,17 +25,17 @@ class Known(NamedTuple):
 KnownAxes = dict[tuple[Role, str], Known]
 
 
-def _is_pandas(value: Any) -> bool:
+def is_pandas(value: Any) -> bool:
     return hasattr(value.__class__, "iloc") and hasattr(value.__class__, "axes")  # astropy has iloc too
 
 
 def pandas_index(value: Any) -> Any:
-    return value.index if _is_pandas(value) else None
+    return value.index if is_pandas(value) else None
 
 
 def axes_of(value: Any) -> tuple[Axis, ...]:
     """Return the axes of a pandas or xarray object, and () for anything else."""
-    if _is_pandas(value):
+    if is_pandas(value):
         return tuple({LABELS: index} for index in value.axes)
     if not hasattr(value.__class__, "dims"):
         return ()
@@ -46,6 +47,7 @@ def axes_of(value: Any) -> tuple[Axis, ...]:
     return tuple(axes[dim] for dim in value.dims)
 
 
+@cache
 def roles_of(ndim: int, *last: str) -> tuple[Role, ...]:
     """Return the roles of an array's axes: `last`, or as many of them as fit, after any batch axes."""
     return (*range(len(last) - ndim, 0), *last[:ndim])
@@ -61,6 +63,7 @@ def same_labels(first: Any, second: Any) -> bool:
     if type(second) is list:
         return same_labels(second, first)
     if type(first) is tuple or type(second) is tuple:
+        first, second = as_tuple(first), as_tuple(second)
         return len(first) == len(second) and all(map(_same_label, first, second))
     return bool(first.equals(second))
 
@@ -74,25 +77,35 @@ def meet(known: KnownAxes, axes: Sequence[Axis], roles: Sequence[Role], name: st
     """Check an argument's axes against those known in the same roles, and return both together."""
     known = dict(known)
     for role, axis in zip(roles, axes, strict=False):
-        along = f"the {role}" if isinstance(role, str) else "a batch axis"
         for key, value in axis.items():
             if type(value) is list and role in ("columns", "responses"):
-                raise ValueError(f"the items of {name} differ in the labels of {along}")
+                raise ValueError(f"the items of {name} differ in the labels of the {role}")
             if isinstance(role, int) and key != DIMENSION and len(value) == 1:  # it broadcasts
                 continue
-            owner, expected = known.setdefault((role, key), Known(name, value))
-            if same_labels(value, expected):
-                continue
-            if key == DIMENSION:
-                raise ValueError(
-                    f"{name} has the dimension {value[0]!r} where {owner} has {expected[0]!r}, along "
-                    f"{along}; transpose or rename it, or pass .to_numpy() to match by position"
-                )
-            raise ValueError(
-                f"the {key} of {name} differs from that of {owner} along {along}; align them with "
-                "reindex, or pass .to_numpy() to match by position"
-            )
+            if (earlier := known.get((role, key))) is None:
+                known[role, key] = Known(name, value)
+            elif not same_labels(value, earlier.value):
+                raise _mismatch(role, key, Known(name, value), earlier)
     return known
+
+
+def _mismatch(role: Role, key: str, given: Known, earlier: Known) -> ValueError:
+    along = f"the {role}" if isinstance(role, str) else "a batch axis"
+    if key == DIMENSION:
+        (found,), (expected,) = given.value, earlier.value
+        return ValueError(
+            f"{given.argument} has the dimension {found!r} where {earlier.argument} has {expected!r}, along "
+            f"{along}; transpose or rename it, or pass .to_numpy() to match by position"
+        )
+    return ValueError(
+        f"the {key} of {given.argument} differs from that of {earlier.argument} along {along}; align them "
+        "with reindex, or pass .to_numpy() to match by position"
+    )
+
+
+def as_tuple(labels: Any) -> tuple[Any, ...]:
+    """A pandas index lists its labels much faster than it iterates over them."""
+    return tuple(labels if isinstance(labels, (tuple, list)) else labels.tolist())
 
 
 def common_index(**indexes: Any) -> Any:

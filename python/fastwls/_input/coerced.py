@@ -8,7 +8,7 @@ import numpy as np
 
 from .._errors import first_index, subscript
 from .._native import Array
-from .axes import DIMENSION, LABELS, Axis, match_labels
+from .axes import DIMENSION, LABELS, Axis, as_tuple, match_labels
 
 
 class CoercedArray(NamedTuple):
@@ -30,7 +30,7 @@ class CoercedArray(NamedTuple):
         if self.values.ndim == 1:
             return None if self.name is None else (self.name,)
         labels = self.labels_along(-1)
-        return None if labels is None else tuple(labels)
+        return None if labels is None else as_tuple(labels)
 
     def labels_along(self, axis: int) -> Any:
         return self.axes[axis].get(LABELS) if self.axes else None

@@ -104,6 +104,8 @@ def as_restrictions(L: Any, value: Any, names: tuple[str, ...]) -> tuple[Array, 
 
 def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
     """Return rows to predict, with the columns `names`. A series indexed by those names is one row."""
+    if type(X) is np.ndarray and not names:
+        return coerce(X, "X")
     series = unwrapped(X)
     axes = axes_of(series) if names and getattr(series, "ndim", None) == 1 else ()
     if names and axes and _is_row(index := axes[0].get(LABELS), names):

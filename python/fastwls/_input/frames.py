@@ -10,17 +10,22 @@ import numpy as np
 
 from .._errors import require
 from .._native import Array
-from .dtypes import not_numbers
+from .dtypes import READ_IN_PLACE, not_numbers
 from .units import has_units
+
+# Up to this size, a conversion that turns out to be of no use costs little.
+_SMALL_FRAME_VALUES = 4096
 
 
 class Frame(NamedTuple):
     """A table of named columns. Names may repeat, and need not be text."""
 
+    native: Any
     names: Any
     column: Callable[[int], Any]
-    # The columns' dtypes, if all are NumPy's own numbers and `to_numpy` reads them in one call.
-    dtypes: list[np.dtype[Any]] | None = None
+    # Returns the columns' dtypes if all are NumPy's own numbers, so that `to_numpy` reads them in one call.
+    dtypes: Callable[[], list[np.dtype[Any]]] = list
+    row_labels: Any = None
 
 
 def _library(value: Any) -> str:
@@ -51,30 +56,50 @@ def refuse_lazy(value: Any, name: str) -> None:
 
 
 def as_frame(value: Any) -> Frame | None:
+    """Return a table of any library but pandas, and None for anything else."""
     kind = value.__class__
     if isinstance(value, np.ndarray):
         fields = value.dtype.names
-        return Frame(fields, lambda j: value[fields[j]]) if fields and value.ndim == 1 else None
+        return Frame(value, fields, lambda j: value[fields[j]]) if fields and value.ndim == 1 else None
     if hasattr(kind, "itercols"):  # an astropy table
-        return Frame(tuple(value.colnames), value.columns.__getitem__)
+        return Frame(value, tuple(value.colnames), value.columns.__getitem__)
     if not hasattr(kind, "columns"):
         return None
-    # narwhals refuses repeated names, which pandas and Arrow allow.
-    if hasattr(kind, "iloc"):
-        dtypes = value.dtypes.tolist()
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in set(dtypes))
-        return Frame(value.columns, lambda j: value.iloc[:, j], dtypes if plain else None)
+    # narwhals refuses repeated names, which Arrow allows.
     if _library(value) == "pyarrow":
-        return Frame(tuple(value.schema.names), value.column)
+        return Frame(value, tuple(value.schema.names), value.column)
     narwhals = _narwhals()
     frame = narwhals.from_native(value, eager_only=True)
     names, found = tuple(frame.columns), set(frame.schema.dtypes())
     uniform = "d" if found == {narwhals.Float64()} else "f" if found == {narwhals.Float32()} else None
     return Frame(
+        value,
         names,
         lambda j: frame.get_column(names[j]).to_native(),
-        [np.dtype(uniform)] * len(names) if uniform else None,
+        lambda: [np.dtype(uniform)] * len(names) if uniform else [],
     )
+
+
+def pandas_frame(frame: Any) -> Frame:
+    def numpy_dtypes() -> list[np.dtype[Any]]:
+        dtypes = frame.dtypes.tolist()
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in set(dtypes))
+        return dtypes if plain else []
+
+    return Frame(frame, frame.columns, lambda j: frame.iloc[:, j], numpy_dtypes, frame.index)
+
+
+def view_of(frame: Frame) -> Array | None:
+    """Return a small pandas frame's own memory, if that is one array that the extension reads.
+
+    Asking for the dtypes takes several times as long as a small solve. Under copy-on-write, `to_numpy` is
+    read-only just when it is a view, and a view of several columns shows that they have one NumPy dtype.
+    """
+    columns = len(frame.names)
+    if frame.row_labels is None or columns < 2 or columns * len(frame.row_labels) > _SMALL_FRAME_VALUES:
+        return None
+    values: Array = frame.native.to_numpy()
+    return None if values.flags.writeable or values.dtype not in READ_IN_PLACE else values
 
 
 def is_pandas_column(value: Any) -> bool:
@@ -95,7 +120,7 @@ def pandas_numbers(column: Any, name: str) -> Array:
     """Return a pandas column's values, with NaN for nulls and in the precision that stored them."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        return np.asarray(column.to_numpy())
+        return np.asarray(column.values)
     if hasattr(dtype, "pyarrow_dtype"):
         return series_numbers(as_series(getattr(column, "array", column).__arrow_array__()), name)
     if dtype.name == "category":

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._errors import reading
+from .._errors import unreadable
 from .._native import Array
 from . import frames
 from .arrays import LISTS, materialized
@@ -24,13 +24,15 @@ class Numbering(NamedTuple):
 def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
     labels = frames.unwrapped(labels)
     frames.refuse_lazy(labels, name)
-    with reading(name):
+    try:
         # pandas knows its own dtypes.
         is_pandas = frames.is_pandas_column(labels) and not _holds_arrays(labels)
         if is_pandas:
             (values, uniques), mask = labels.factorize(), None
         else:
             values, mask = _as_array(labels, name)
+    except Exception as error:
+        unreadable(name, error)
     if values.shape != problem.y.shape[-1:]:
         raise ValueError(
             f"{name} has shape {values.shape}; expected one label for each of the {problem.y.shape[-1]} rows"

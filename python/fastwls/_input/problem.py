@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,8 +95,7 @@ class Problem(NamedTuple):
 
     def without(self, absent: Any) -> Problem:
         """Return the same problem with these rows absent too."""
-        weights = 1.0 if self.weights is None else self.weights
-        return self._replace(weights=np.where(absent, np.inf if self.options.sigma else 0, weights))
+        return self._replace(weights=_with_absent(self.weights, absent, self.options))
 
     def resolved(self) -> Problem:
         """Return the same problem with absence expressed by weights alone."""
@@ -154,34 +154,42 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
         epsilon = design.epsilon if design.values.ndim > 1 else design.epsilon.max(keepdims=True, initial=0)
         options = replace_options(options, epsilon=epsilon)
 
-    ndim = X.ndim
-    has_responses = y.ndim == ndim
     axes: KnownAxes = {}
-    if design.axes or response.axes or scales.axes:
+    if design.axes:
         axes = meet(axes, design.axes, roles_of(design.values.ndim, "rows", "columns"), "X")
-        axes = meet(axes, response.axes, row_roles(y.ndim, has_responses), "y")
-        scales, axes = meet_weights(axes, scales, name, per_response=weights.ndim == ndim)
+    if response.axes:
+        axes = meet(axes, response.axes, row_roles(y.ndim, y.ndim == X.ndim), "y")
+    if scales.axes:
+        scales, axes = meet_weights(axes, scales, name, per_response=weights.ndim == X.ndim)
+    return _laid_out(design, response, scales, options, axes)
 
-    def rows_last(array: Array) -> Array:
-        if not has_responses or array.ndim == 0:
-            return array
-        return array.swapaxes(-1, -2) if array.ndim == ndim else array[..., None, :]
 
-    problem = Problem(
-        X[..., None, :, :] if has_responses else X,
-        rows_last(y),
-        None if scales is _NO_WEIGHTS else rows_last(scales.values),
-        options,
-        has_responses,
-        design.names,
-        labels_in(axes, "rows"),
-        axes or None,
-    )
+def _laid_out(
+    design: CoercedArray, response: CoercedArray, scales: CoercedArray, options: SolveOptions, axes: KnownAxes
+) -> Problem:
+    """Put the rows last, after any response axis, and leave out the masked ones."""
+    X, y = as_matrix(design.values, "X"), response.values
+    weights = None if scales is _NO_WEIGHTS else scales.values
     x_mask: Any = None if design.mask is None else as_matrix(design.mask, "X").any(axis=-1)
-    for mask in (x_mask, response.mask, scales.mask):
-        if mask is not None:
-            problem = problem.without(rows_last(mask))
-    return problem
+    masks = [mask for mask in (x_mask, response.mask, scales.mask) if mask is not None]
+    if has_responses := y.ndim == X.ndim:
+        y, *masks = (_rows_last(array, X.ndim) for array in (y, *masks))
+        weights = None if weights is None else _rows_last(weights, X.ndim)
+        X = X[..., None, :, :]
+    if masks:
+        weights = _with_absent(weights, reduce(np.logical_or, masks), options)
+    return Problem(X, y, weights, options, has_responses, design.names, labels_in(axes, "rows"), axes or None)
+
+
+def _rows_last(array: Array, ndim: int) -> Array:
+    """An array with X's `ndim` has a column for each response, and any other serves them all."""
+    if array.ndim == 0:
+        return array
+    return array.swapaxes(-1, -2) if array.ndim == ndim else array[..., None, :]
+
+
+def _with_absent(weights: Array | None, absent: Any, options: SolveOptions) -> Array:
+    return np.where(absent, np.inf if options.sigma else 0, 1.0 if weights is None else weights)
 
 
 def row_roles(ndim: int, per_response: bool) -> tuple[Role, ...]:
