@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,26 @@ from pathlib import Path
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
+
+
+def fail_unexpected_skip(report):
+    """If FASTWLS_ALLOWED_SKIPS is set, a skip whose reason that pattern does not match is a failure."""
+    allowed = os.environ.get("FASTWLS_ALLOWED_SKIPS")
+    if allowed and report.skipped and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        if not re.search(allowed, reason):
+            report.outcome, report.longrepr = "failed", f"this test must run here. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_unexpected_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_unexpected_skip((yield))
 
 
 @pytest.fixture

@@ -10,9 +10,11 @@ rational = np.frompyfunc(lambda value: Fraction(float(value)), 1, 1)
 
 def _integers(values):
     """Return (digits, denominator) with values == digits / denominator; much faster to multiply."""
-    fractions = rational(values)
-    denominator = max((fraction.denominator for fraction in fractions.flat), default=1)
-    return np.frompyfunc(lambda fraction: int(fraction * denominator), 1, 1)(fractions), denominator
+    fractions = values if values.dtype == object else rational(values)
+    denominator = math.lcm(*{fraction.denominator for fraction in fractions.flat})
+    return np.frompyfunc(lambda fraction: fraction.numerator * (denominator // fraction.denominator), 1, 1)(
+        fractions
+    ), denominator
 
 
 def gram(A, w):
@@ -37,18 +39,22 @@ def reduce_rows(matrix, columns):
     return matrix[: len(pivots)], pivots
 
 
-def solve(X, y, w, ridge=0):
-    """Return the shortest minimiser for exactly these floats."""
+def minimiser(X, y, w, ridge=0):
+    """Return the minimum-norm minimiser for exactly these floats."""
     p = X.shape[1]
     system = gram(np.column_stack([X, y])[w > 0], w[w > 0])[:p]
     system[range(p), range(p)] += rational(np.broadcast_to(ridge, p))
     reduced, pivots = reduce_rows(system, p)
     M, target = reduced[:, :p], reduced[:, p]
     if not pivots:
-        return np.zeros(p)
+        return rational(np.zeros(p))
     if len(pivots) < p:
         target = M.T @ reduce_rows(np.column_stack([M @ M.T, target]), len(M))[0][:, -1]
-    return target.astype(float)
+    return target
+
+
+def solve(X, y, w, ridge=0):
+    return minimiser(X, y, w, ridge).astype(float)
 
 
 def root(fraction):
@@ -58,6 +64,18 @@ def root(fraction):
     return math.ldexp(math.sqrt(fraction / Fraction(4) ** half), half)
 
 
+_ratios = np.frompyfunc(Fraction, 2, 1)
+
+
+def _rounded(numerator, denominator):
+    """Return the ratio to 200 bits, at any exponent. Sums of these stay short, unlike sums of exact ones."""
+    shift = max(0, 200 + denominator.bit_length() - numerator.bit_length())
+    return Fraction((numerator << shift) // denominator, 1 << shift)
+
+
+_rounded_ratios = np.frompyfunc(_rounded, 2, 1)
+
+
 class Inference:
     """Everything about a full-rank fit with positive weights."""
 
@@ -65,18 +83,24 @@ class Inference:
         n, p = X.shape
         system = gram(np.column_stack([X, y]), w)
         reduced = reduce_rows(np.column_stack([system[:p], rational(np.eye(p))]), p)[0]
-        coef, inverse = reduced[:, p], reduced[:, p + 1 :]
-        X, y, w = rational(X), rational(y), rational(w)
-        self.resid = y - X @ coef
-        self.rss = (w * self.resid**2).sum()
-        self.stderr = np.array([root(self.rss / (n - p) * value) for value in inverse.diagonal()])
-        self.influence = X @ inverse * w[:, None]
-        self.leverage = (self.influence * X).sum(axis=1)
+        (coef, coef_unit), (inverse, inverse_unit) = _integers(reduced[:, p]), _integers(reduced[:, p + 1 :])
+        (X, x_unit), (y, y_unit), (w, w_unit) = _integers(X), _integers(y), _integers(w)
+        resid, resid_unit = y * (x_unit * coef_unit) - X @ coef * y_unit, x_unit * coef_unit * y_unit
+        self.resid = _ratios(resid, resid_unit)
+        self.rss = Fraction((w * resid**2).sum(), w_unit * resid_unit**2)
+        self.stderr = np.array([root(self.rss / (n - p) * value) for value in reduced[:, p + 1 :].diagonal()])
+        influence, influence_unit = X @ inverse * w[:, None], x_unit * inverse_unit * w_unit
+        self.leverage = _ratios((influence * X).sum(axis=1), influence_unit * x_unit)
+        self._scores = (
+            _rounded_ratios(influence, influence_unit) * _rounded_ratios(resid, resid_unit)[:, None]
+        )
 
     def sandwich_stderr(self, power):
-        """HC0, HC2 and HC3 have the powers 0, 1 and 2."""
-        variances = (self.resid**2 / (1 - self.leverage) ** power) @ self.influence**2
-        return np.array([root(value) for value in variances])
+        """HC0, HC2 and HC3 have the powers 0, 1 and 2. No term is negative, so each may be rounded."""
+        factors = [
+            _rounded(left.denominator, left.numerator) ** power if power else 1 for left in 1 - self.leverage
+        ]
+        return np.array([root(variance) for variance in np.array(factors, object) @ self._scores**2])
 
 
 def error(coef, truth, X, y, w):

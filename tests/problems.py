@@ -35,10 +35,13 @@ def by_numpy(X, y, w, rcond=None):
 
 
 def shared_file(name):
-    path = Path(__file__).parents[2] / "shared" / name
-    if not path.exists():
+    """The two reasons differ, since CI accepts only the first."""
+    shared = Path(__file__).parents[2] / "shared"
+    if not shared.is_dir():
         pytest.skip(f"the outside reference file ../shared/{name} is not beside this checkout")
-    return path
+    if not (shared / name).exists():
+        pytest.skip(f"../shared lacks the reference file {name}")
+    return shared / name
 
 
 def _base(rng):
@@ -99,7 +102,7 @@ def dependent_heavy_rows(rng):
     return X, y, w
 
 
-def spread_weights(rng):
+def wild_weights(rng):
     X, y, w = _base(rng)
     return X, y, 10 ** (rng.uniform(-1, 1, len(w)) * rng.choice([5, 20, 60, 250]))
 
@@ -143,7 +146,7 @@ def response_in_light_rows(rng):
 
 HARD_KINDS = [
     wild_units, extreme_magnitudes, unix_time, cubic_in_the_year, high_degree, ill_conditioned, pinned_rows,
-    dependent_heavy_rows, spread_weights, narrow_kernel, light_groups, sorted_panel, shapley_kernel,
+    dependent_heavy_rows, wild_weights, narrow_kernel, light_groups, sorted_panel, shapley_kernel,
     response_in_light_rows,
 ]  # fmt: skip
 
@@ -159,7 +162,7 @@ def hard(kind, seed):
 
 
 def deficient(seed):
-    """Exactly dependent columns in wild units, under weights of any spread."""
+    """Exactly dependent columns in wild units, under weights of any range."""
     rng = np.random.default_rng(seed)
     rank, extra = rng.integers(1, 5), rng.integers(1, 4)
     base = np.vstack([np.eye(rank), rng.integers(-9, 10, (rng.integers(0, 30), rank))])

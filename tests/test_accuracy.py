@@ -91,13 +91,13 @@ def test_minimum_norm_in_wild_units():
 
 
 @pytest.mark.parametrize("step", [0.01, 1, 60, 86400])
-@pytest.mark.parametrize("spread", [0, 20])
-def test_dummies_beside_unix_time(step, spread):
+@pytest.mark.parametrize("decades", [0, 20])
+def test_dummies_beside_unix_time(step, decades):
     _, y, w = ordinary(90, 1)
     group, t = np.arange(90) % 3, 1.8e9 + step * np.arange(90)
     X, w = (
         np.column_stack([np.ones(90), group[:, None] == np.arange(3), t, 2 * t]),
-        w * 10.0 ** (-spread * group),
+        w * 10.0 ** (-decades * group),
     )
     with pytest.warns(fastwls.RankWarning, match="rank 4 "):
         assert exact.error(fastwls.solve(X, y, w), exact.solve(X, y, w), X, y, w) <= 1e-12
@@ -120,13 +120,13 @@ def test_full_set_of_dummies(p):
         assert_allclose(fastwls.solve(X, y, w), by_numpy(X, y, w), atol=1e-11)
 
 
-@pytest.mark.parametrize("spread", [0, 30])
-def test_rank_threshold_ignores_units_and_weights(spread):
+@pytest.mark.parametrize("decades", [0, 30])
+def test_rank_threshold_ignores_units_and_weights(decades):
     rng = np.random.default_rng(0)
     q, y, w = (
         np.linalg.qr(rng.normal(size=(50, 3)))[0],
         rng.normal(size=50),
-        10 ** rng.uniform(-spread, spread, 50),
+        10 ** rng.uniform(-decades, decades, 50),
     )
 
     def design(distance):

@@ -248,6 +248,7 @@ def each(containers, check):
 def test_any_container_gives_the_plain_answer(entry, argument):
     data = seeded(entry, argument)
     plain, expected = data[argument], call(entry, data)
+    assert np.isfinite(expected).any()  # assert_allclose takes NaN for equal to NaN
 
     def check(wrap, array):
         assert_allclose(call(entry, data | {argument: wrap(array)}), expected, rtol=1e-9)

@@ -13,7 +13,7 @@ from test_rank import fits_of
 WEIGHTS = {
     "equal": lambda n: None,
     "mild": lambda n: 1.0 + np.arange(n) % 3,
-    "spread": lambda n: np.exp(8 * noise(n)),
+    "wild": lambda n: np.exp(8 * noise(n)),
 }
 each_weighting = pytest.mark.parametrize("weighting", WEIGHTS)
 
@@ -56,7 +56,13 @@ def test_an_exact_fit(line, origin, dtype, weighting):
                 [fit.pvalues[member][2], fit.wald_test(np.eye(3)[1:], [line[1], 0]).pvalue[member]]
             ).all()
             assert (
-                max(fit.pvalues[member][1], fit.f_pvalue[member], fit.wald_test(np.eye(3)[1:]).pvalue[member])
+                np.max(
+                    [
+                        fit.pvalues[member][1],
+                        fit.f_pvalue[member],
+                        fit.wald_test(np.eye(3)[1:]).pvalue[member],
+                    ]
+                )
                 < 1e-20
             )
         if hasattr(plain, "resid"):

@@ -84,6 +84,7 @@ def test_lstsq_rcond_out_of_range_means_machine_precision(rcond):
     assert_allclose(x, np.array([3, 7]) / 58)
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass:PendingDeprecationWarning")
 def test_lstsq_weights_masks_and_matrices():
     a, b, w = ordinary(20, 3)
     w[4], s = 0, np.sqrt(changed(w, 4, 0))

@@ -63,5 +63,5 @@ def test_page(page, tmp_path, monkeypatch, capsys):
 
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    for name in [*fastwls.__all__, *(name for name in vars(fastwls.Fit) if not name.startswith("_"))]:
+    for name in [*fastwls.__all__, *(name for name in dir(fastwls.Fit) if not name.startswith("_"))]:
         assert re.search(rf"\b{name}\b", reference), name

@@ -1,20 +1,23 @@
 """Any shape, stride, dtype and special value gives a right answer or a clear error."""
 
 import contextlib
+import math
 import os
+import traceback
+from fractions import Fraction
+from pathlib import Path
 
 import exact
 import fastwls
 import numpy as np
 import pytest
 from fastwls import _core
+from fastwls._inference.state import NoRowsError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::fastwls.RankWarning", "ignore::fastwls.AccuracyWarning", "ignore:overflow encountered"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::fastwls.RankWarning", "ignore::fastwls.AccuracyWarning")
 EXAMPLES = int(os.environ.get("FASTWLS_FUZZ_EXAMPLES", "400"))
 fuzz = settings(
     max_examples=EXAMPLES,
@@ -75,6 +78,19 @@ def test_small_integers_get_the_exact_answer(problem):
         )
 
 
+def assert_twelve_digits_or_out_of_range(coef, X, y, w):
+    """The promise, in rational arithmetic, since its own terms may overflow. A float may still underflow."""
+    truth = exact.minimiser(X, y, w)
+    if max(abs(truth)) > np.finfo(float).max:
+        assert np.isinf(coef[abs(truth) > np.finfo(float).max]).all()
+        return
+    X, y, w = (exact.rational(array[w > 0]) for array in (X, y, w))
+    size = abs(X).max(axis=0)
+    scale_squared = max(max(abs(truth * size)) ** 2, (w * y**2).sum() / w.sum())
+    error = (abs(exact.rational(coef) - truth) - Fraction(math.ulp(0))) * size
+    assert max(*error, 0) ** 2 <= scale_squared / 10**24
+
+
 @fuzz
 @given(problems(), st.sampled_from(["raise", "drop"]))
 def test_special_values_are_solved_or_named(problem, missing):
@@ -93,15 +109,15 @@ def test_special_values_are_solved_or_named(problem, missing):
         return
     fit = fastwls.fit(X, y, w, missing=missing)
     assert fit.nobs == present.sum()
-    if 0 < fit.rank == X.shape[1] and np.isfinite(fit.coef).all() and np.abs(fit.coef).min() > 1e-290:
-        with np.errstate(all="ignore"):
-            assert not exact.error(fit.coef, exact.solve(X, y, w * present), X, y, w * present) > 1e-12
+    assert not np.isnan(fit.coef).any()
+    if 0 < fit.rank == X.shape[1]:
+        assert_twelve_digits_or_out_of_range(fit.coef, X, y, w * present)
 
 
 def everything(fit):
-    for name in vars(fastwls.Fit):
+    for name in dir(fastwls.Fit):
         if not name.startswith("_") and name not in ("plot", "groups"):
-            with contextlib.suppress(fastwls._inference.state.NoRowsError):
+            with contextlib.suppress(NoRowsError):
                 member = getattr(fit, name)
                 if name in ("conf_int", "breusch_pagan", "white_test", "summary", "to_frame"):
                     member()
@@ -139,15 +155,16 @@ def test_public_functions(problem, choice, intercept, rcond):
         everything(result)
     elif isinstance(result, Exception):
         # Our own errors are raised by our own code, not by NumPy on our behalf.
-        assert (
-            pytest.ExceptionInfo.from_exception(result).traceback[-1].statement[0].strip().startswith("raise")
-        ), result
+        *_, origin = traceback.extract_tb(result.__traceback__)
+        assert Path(origin.filename).is_relative_to(Path(fastwls.__file__).parent), result
+        assert origin.line.startswith("raise"), result
 
 
 ANY_ARRAY = npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3).flatmap(arrays) | st.none()
 NUMBER = st.integers(-2, 5)
 
 
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")  # Python refuses complex values first
 @fuzz
 @given(
     problems() | st.tuples(ANY_ARRAY, ANY_ARRAY, ANY_ARRAY),
@@ -157,7 +174,7 @@ NUMBER = st.integers(-2, 5)
     ANY_ARRAY,
 )
 def test_the_extension_is_safe_when_called_directly(problem, method, detail, number, other):
-    def folded():
+    def factored():
         stream = _core.Stream.fold(problem[0], np.atleast_2d(problem[1]), problem[2], method[2])
         fields = stream.factor.fields()
         fields["r"].flat[number % fields["r"].size] = method[4] or 1
@@ -175,9 +192,9 @@ def test_the_extension_is_safe_when_called_directly(problem, method, detail, num
         lambda: _core.sum_by_label(np.ones((1, 2, 3)), other, np.array([[0, 1, detail]]), number),
         lambda: _core.number_labels(other),
         lambda: _core.whiten(problem[0], other),
-        lambda: folded().merged(folded().with_response(number)),
-        lambda: folded().without_weights().solve(*method[:3], detail, None, other, 1e-7, None),
-        lambda: folded().solve(*method[:3], detail, other, None, 1e-7, lambda request: other),
+        lambda: factored().merged(factored().with_response(number)),
+        lambda: factored().without_weights().solve(*method[:3], detail, None, other, 1e-7, None),
+        lambda: factored().solve(*method[:3], detail, other, None, 1e-7, lambda request: other),
     ]
     outcomes = []
     for call in calls:

@@ -1,4 +1,4 @@
-"""Data as people hold it gives the clean array's answer; bad input gets an error that names it."""
+"""Data in any container gives the clean array's answer; bad input gets an error that names it."""
 
 from decimal import Decimal
 
@@ -23,6 +23,7 @@ def test_dtypes(dtype):
     assert_array_equal(fastwls.solve(X.astype(dtype), y, w.astype(dtype)), CLEAN)
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass:PendingDeprecationWarning")
 def test_containers(tmp_path):
     np.save(tmp_path / "X.npy", X)
     for design in (

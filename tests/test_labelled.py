@@ -23,7 +23,7 @@ from problems import LINE_W, LINE_X, LINE_Y, changed, ordinary
 X, y, w = LINE_X, LINE_Y, LINE_W
 x = X[:, 1]
 FRAME = pd.DataFrame({"a": x, "b": np.cos(x)})
-HALF, SINGLE, DOUBLE = (float(np.finfo(dtype).eps) for dtype in "efd")
+FLOAT16, FLOAT32, FLOAT64 = (float(np.finfo(dtype).eps) for dtype in "efd")
 
 
 def test_masks_inside_a_list():
@@ -177,7 +177,7 @@ def test_responses_are_matched_across_chunks():
     assert_allclose(first.add(X[4:], Y[4:][["v", "u"]]).solve(), fastwls.solve(X, Y))
 
 
-def test_batches_held_in_frames():
+def test_batches_in_frames():
     Y, W = pd.DataFrame([y, y**2], ["u", "v"]), pd.DataFrame([w, 1 / w], ["u", "v"])
     assert_array_equal(fastwls.solve(X[None], Y, pd.Series(w)), fastwls.solve(X[None], Y.to_numpy(), w))
     for weights, axis in ((W[::-1], "a batch axis"), (W.iloc[:, ::-1], "the rows")):
@@ -209,17 +209,17 @@ def test_coordinates_that_are_no_index():
         (FRAME.astype("Float32"), None),
         (FRAME.astype({"a": int}), None),
         (pl.DataFrame({"a": pl.Series([None, *range(7)], dtype=pl.Int8), "b": x}), None),
-        (X.astype("e"), [HALF, HALF]),
-        (x.astype("e"), [HALF]),
-        (FRAME.astype("e"), [HALF, HALF]),
-        (FRAME.astype({"b": "f"}), [DOUBLE, SINGLE]),
-        (FRAME.astype({"a": "Int8", "b": "Float32"}), [DOUBLE, SINGLE]),
-        (pl.DataFrame({"a": x.astype("f"), "b": x}), [SINGLE, DOUBLE]),
-        (pa.table({"a": x.astype("e"), "b": x.astype("f")}), [HALF, SINGLE]),
-        ([X[0], *X[1:].astype("f")], [SINGLE, SINGLE]),
-        ([[1.0, value] for value in x.astype("f")], [DOUBLE, SINGLE]),
-        (X.astype("F"), [SINGLE] * 4),
-        (FRAME.astype({"a": "F"}), [SINGLE, SINGLE, DOUBLE, DOUBLE]),
+        (X.astype("e"), [FLOAT16, FLOAT16]),
+        (x.astype("e"), [FLOAT16]),
+        (FRAME.astype("e"), [FLOAT16, FLOAT16]),
+        (FRAME.astype({"b": "f"}), [FLOAT64, FLOAT32]),
+        (FRAME.astype({"a": "Int8", "b": "Float32"}), [FLOAT64, FLOAT32]),
+        (pl.DataFrame({"a": x.astype("f"), "b": x}), [FLOAT32, FLOAT64]),
+        (pa.table({"a": x.astype("e"), "b": x.astype("f")}), [FLOAT16, FLOAT32]),
+        ([X[0], *X[1:].astype("f")], [FLOAT32, FLOAT32]),
+        ([[1.0, value] for value in x.astype("f")], [FLOAT64, FLOAT32]),
+        (X.astype("F"), [FLOAT32] * 4),
+        (FRAME.astype({"a": "F"}), [FLOAT32, FLOAT32, FLOAT64, FLOAT64]),
     ],
 )
 def test_stored_precision_is_kept(design, expected):
@@ -245,3 +245,18 @@ def test_a_fit_in_which_no_member_has_enough_rows_says_so():
         fastwls.fit_rolling(X, y, window=9)
     with pytest.warns(fastwls.RankWarning, match="min_rows=2: the fullest has 1"):
         fastwls.fit_groups(X, y, by=x)
+
+
+@pytest.mark.parametrize("rows", [len(FRAME), 5000])
+@pytest.mark.parametrize("dtypes", ["dd", "ff", "df", "ee", "id"])
+def test_small_and_large_frames_keep_each_columns_precision(rows, dtypes):
+    columns = {name: np.arange(rows).astype(dtype) for name, dtype in zip("ab", dtypes, strict=True)}
+    problem = prepare(pd.DataFrame(columns), np.ones(rows), None, None, SolveOptions())
+    stored = {"e": FLOAT16, "f": FLOAT32, "d": FLOAT64, "i": FLOAT64}
+    assert problem.column_epsilon.tolist() == [stored[dtype] for dtype in dtypes]
+    assert_allclose(problem.X, np.column_stack(list(columns.values())))
+
+
+def test_ragged_lists_of_floats_are_refused_even_if_they_would_fill_a_matrix():
+    with pytest.raises(ValueError, match="X must be rectangular"):
+        fastwls.solve([[1.0, 2.0], [3.0], [4.0, 5.0, 6.0]], [1.0, 2.0, 3.0])

@@ -103,7 +103,7 @@ def test_a_coarse_column_does_not_coarsen_the_others():
 @pytest.mark.parametrize(
     ("n", "p", "dtype"), [(200, 4, "f4"), (3000, 120, "f4"), (10, 30, "f4"), (50, 4, "c8")]
 )
-def test_solve_at_single_precision(n, p, dtype, options):
+def test_solve_at_float32_precision(n, p, dtype, options):
     rank = min(n, p) - 1
     X, y = (noise(n, rank) @ noise(rank, p) * (1 + 0.3j if dtype == "c8" else 1)).astype(dtype), noise(n)
     with pytest.warns(fastwls.RankWarning, match=f"rank {rank} "):

@@ -2,6 +2,7 @@
 
 import pickle
 import pickletools
+import warnings
 from pathlib import Path
 
 import fastwls
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from problems import LINE_W, LINE_X, LINE_Y
+from sklearn.exceptions import InconsistentVersionWarning
 from stored import cases
 
 STORED = Path(__file__).parent / "stored"
@@ -59,7 +61,9 @@ def test_fits(stored):
 
 @pytest.fixture(scope="module")
 def released():
-    return pickle.loads((STORED / "everything-v1.pickle").read_bytes())
+    with warnings.catch_warnings():  # the estimators were stored under one release of scikit-learn
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        return pickle.loads((STORED / "everything-v1.pickle").read_bytes())
 
 
 def reloaded(value):
