@@ -126,6 +126,7 @@ def everything(fit):
                     assert np.shape(member(lags=1).fvalue) == np.shape(fit.rank)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")  # a result out of range warns, as in NumPy
 @fuzz
 @given(
     problems([(), (), (), (0,), (4,)]),

@@ -48,7 +48,7 @@ def fit(
         summary: Array = _map_and_merge("rescan", scan, partial(_merge_scans, request), parts)
         return summary
 
-    factored = _map_and_merge("factor", partial(_factor_part, drop_missing), FactoredRows.merged, parts)
+    factored = _map_and_merge("fold", partial(_factor_part, drop_missing), FactoredRows.merged, parts)
     return fit_stream(StreamSolver(factored, bool(intercept), reread), known)
 
 
