@@ -24,7 +24,7 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${F
 add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
 include_directories(cpp)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/bindings/*.cpp cpp/solver/*.cpp cpp/support/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/bindings/*.cpp cpp/driver/*.cpp cpp/stats/*.cpp cpp/rank/*.cpp cpp/accuracy/*.cpp cpp/factor/*.cpp cpp/rows/*.cpp cpp/support/*.cpp)
 pybind11_add_module(_core ${sources} cpp/kernel/dispatch.cpp cpp/lapack/library.cpp cpp/lapack/routines.cpp
                     cpp/lapack/loader_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp)
 target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -28,8 +28,8 @@ struct Argument {
   // Axes are counted from the end, and missing or of length 1 they broadcast.
   Index size(Index back) const { return back <= ndim ? shape[ndim - back] : 1; }
   Index stride(Index back) const { return size(back) == 1 ? 0 : strides[ndim - back]; }
-  double epsilon() const { return is_single() ? float_epsilon : double_epsilon; }
-  bool is_single() const { return element == Element::float32 || element == Element::swapped32; }
+  double epsilon() const { return is_float32() ? float_epsilon : double_epsilon; }
+  bool is_float32() const { return element == Element::float32 || element == Element::swapped32; }
 };
 
 // Subclasses are declined, since their data alone (a masked array's, say) would mislead.

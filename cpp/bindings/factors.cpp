@@ -2,8 +2,8 @@
 #include <pybind11/stl.h>
 
 #include "bindings/outputs.hpp"
-#include "solver/factor.hpp"
-#include "solver/scaling.hpp"
+#include "factor/tsqr.hpp"
+#include "rows/statistics.hpp"
 
 namespace fastwls::bindings {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // `exponents` says by what power of two each column of r was divided, and `root_exponent` the weights' roots.
 Factor restore(Index count, double weight_sum, double weight_max, double weight_min, double log_weight_sum,
                const Doubles& sizes, const Doubles& r, const Doubles& squares,
-               const std::vector<int>& exponents, int root_exponent) {
+               const std::vector<int>& exponents, int stored_root) {
   const Index width = sizes.size(), responses = squares.size(), columns = width - responses;
   if (r.ndim() != 2 || r.shape(0) != columns || r.shape(1) != width || std::ssize(exponents) != width)
     throw py::value_error("the parts of the factor differ in shape");
@@ -21,12 +21,12 @@ Factor restore(Index count, double weight_sum, double weight_max, double weight_
   sums[tally::weight_max] = weight_max, sums[tally::weight_min] = weight_min;
   std::copy_n(sizes.data(), width, sums + tally::sizes);
   const auto change = [](int stored, int ours) { return std::clamp(stored, -4096, 4096) - ours; };
-  const int root = change(root_exponent, root_shift(sums));
-  sums[tally::weight_sum] = shifted(weight_sum, 2 * root);
+  const int root = change(stored_root, root_exponent(sums));
+  sums[tally::weight_sum] = rescaled(weight_sum, 2 * root);
   for (Index j = 0; j < width; ++j) {
-    const int shift = root + change(exponents[j], column_shift(sums, j));
-    for (Index i = 0; i < columns; ++i) factor.row(i)[j] = shifted(r.at(i, j), shift);
-    if (j >= columns) factor.squares()[j - columns] = shifted(squares.data()[j - columns], 2 * shift);
+    const int shift = root + change(exponents[j], column_exponent(sums, j));
+    for (Index i = 0; i < columns; ++i) factor.row(i)[j] = rescaled(r.at(i, j), shift);
+    if (j >= columns) factor.squares()[j - columns] = rescaled(squares.data()[j - columns], 2 * shift);
   }
   return {columns, responses, factor.summary()};
 }
@@ -35,14 +35,14 @@ py::dict fields_of(const Factor& factor) {
   using namespace py::literals;
   const double* sums = factor.tally();
   std::vector<int> exponents(factor.width());
-  for (Index j = 0; j < factor.width(); ++j) exponents[j] = column_shift(sums, j);
+  for (Index j = 0; j < factor.width(); ++j) exponents[j] = column_exponent(sums, j);
   return py::dict("count"_a = static_cast<Index>(factor.count()), "weight_sum"_a = sums[tally::weight_sum],
                   "weight_max"_a = sums[tally::weight_max], "weight_min"_a = sums[tally::weight_min],
                   "log_weight_sum"_a = sums[tally::log_weight_sum],
                   "sizes"_a = Doubles(factor.width(), sums + tally::sizes),
                   "r"_a = Doubles({factor.columns(), factor.width()}, factor.row(0)),
                   "squares"_a = Doubles(factor.responses(), factor.squares()), "exponents"_a = exponents,
-                  "root_exponent"_a = root_shift(sums));
+                  "root_exponent"_a = root_exponent(sums));
 }
 
 }  // namespace

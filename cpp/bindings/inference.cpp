@@ -1,8 +1,8 @@
 // What fits need besides solving: labels, sums of scores, and whitening by a covariance.
 #include "bindings/outputs.hpp"
+#include "factor/tsqr.hpp"
 #include "lapack/routines.hpp"
-#include "solver/factor.hpp"
-#include "solver/labels.hpp"
+#include "stats/labels.hpp"
 
 namespace fastwls::bindings {
 namespace {
@@ -79,7 +79,7 @@ py::object triangles(const Doubles& values, py::handle weights_object) {
         members, p > kernel_columns ? 0 : static_cast<double>(values.size() * (p + 12)), [&](Index m) {
           Rows rows = columns_of(first + m * p * n, p, n, n);
           rows.weights = {weights.data + m * weights.stride(2), weights.stride(1), 0, weights.element};
-          fold_rows(rows, {}).write_unscaled(r + m * p * p);
+          tsqr(rows, {}).write_unscaled(r + m * p * p);
         });
   }
   return all;

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "bindings/outputs.hpp"
-#include "kernel/certify.hpp"
+#include "kernel/error_bound.hpp"
 #include "lapack/library.hpp"
 #include "support/errors.hpp"
 

@@ -15,17 +15,17 @@ class Outputs {
       : is_scalar_(batch.empty()) {
     results.coef = make<double>(0, batch, {columns});
     results.rank = make<Index>(1, batch, {});
-    results.count = make<Index>(2, batch, {});
+    results.nobs = make<Index>(2, batch, {});
     if (detail < norms) return;
-    results.norm = make<double>(3, batch, {});
+    results.residual_norm = make<double>(3, batch, {});
     results.exponent = make<Index>(4, batch, {});
     results.roundoff = make<double>(5, batch, {});
     if (detail < covariance) return;
-    results.inverse = make<double>(6, batch, {columns, columns});
-    results.spread = make<double>(7, batch, {columns});
+    results.cov_factor = make<double>(6, batch, {columns, columns});
+    results.unit_stderr = make<double>(7, batch, {columns});
     if (detail < influence) return;
     results.residual = make<double>(8, batch, {rows});
-    results.slack = make<double>(9, batch, {rows});
+    results.one_minus_leverage = make<double>(9, batch, {rows});
     if (detail < basis) return;
     results.basis = make<double>(10, batch, {columns, rows});
     results.score_error = make<double>(11, batch, {});
@@ -35,9 +35,10 @@ class Outputs {
   // In the order of Results, with None for what was not asked for.
   py::tuple finish() {
     if (is_scalar_) {
-      arrays_[1] = py::int_(*results.rank), arrays_[2] = py::int_(*results.count);
-      if (results.norm) arrays_[3] = py::float_(*results.norm), arrays_[4] = py::int_(*results.exponent);
-      if (results.norm) arrays_[5] = py::float_(*results.roundoff);
+      arrays_[1] = py::int_(*results.rank), arrays_[2] = py::int_(*results.nobs);
+      if (results.residual_norm)
+        arrays_[3] = py::float_(*results.residual_norm), arrays_[4] = py::int_(*results.exponent);
+      if (results.residual_norm) arrays_[5] = py::float_(*results.roundoff);
       if (results.basis) arrays_[11] = py::float_(*results.score_error);
     }
     py::tuple all(fields);

@@ -3,7 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/outputs.hpp"
-#include "solver/responses.hpp"
+#include "driver/responses.hpp"
 #include "support/errors.hpp"
 
 namespace fastwls::bindings {
@@ -11,7 +11,7 @@ namespace {
 
 struct Plain {
   Rows rows;
-  bool is_single;
+  bool is_float32;
 };
 
 std::optional<Plain> plain_problem(py::handle x_object, py::handle y_object, py::handle weights_object,
@@ -24,11 +24,11 @@ std::optional<Plain> plain_problem(py::handle x_object, py::handle y_object, py:
   auto rows = try_rows(*x, *y, *weights, intercept);
   if (!rows) return {};
   rows->responses = responses, rows->y.column_stride = step;
-  return Plain{*rows, x->is_single() && y->is_single()};
+  return Plain{*rows, x->is_float32() && y->is_float32()};
 }
 
 // Returns false at an invalid value.
-bool try_solve(const Rows& rows, const Options& options, const Results& results) {
+bool try_solve(const Rows& rows, const SolveOptions& options, const Results& results) {
   try {
     const WithoutGil unlocked(rows);
     solve_responses(rows, options, {results, 0, 1});
@@ -40,13 +40,13 @@ bool try_solve(const Rows& rows, const Options& options, const Results& results)
 
 // An array in C order whose element i is value(i).
 template <class Value>
-py::object filled(std::span<const py::ssize_t> shape, bool is_single, const Value& value) {
+py::object filled(std::span<const py::ssize_t> shape, bool is_float32, const Value& value) {
   const auto fill = [&](auto* data) {
     py::object array = new_array(shape, data);
     for (Index i = 0, size = shape[0] * (shape.size() == 2 ? shape[1] : 1); i < size; ++i) data[i] = value(i);
     return array;
   };
-  return is_single ? fill(static_cast<float*>(nullptr)) : fill(static_cast<double*>(nullptr));
+  return is_float32 ? fill(static_cast<float*>(nullptr)) : fill(static_cast<double*>(nullptr));
 }
 
 // Set once by wrap_solve, and never released.
@@ -58,13 +58,13 @@ py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool sigm
   problem->rows.sigma = sigma;
   Index rank, count;
   Results results{};
-  results.rank = &rank, results.count = &count;
+  results.rank = &rank, results.nobs = &count;
   Vector coef(problem->rows.columns, uninitialized);
   results.coef = coef.data();
   if (!try_solve(problem->rows, {}, results)) return {};
   if (rank < problem->rows.columns || count == 0) report_rank(rank, count, problem->rows.columns);
   const py::ssize_t size = coef.size();
-  return filled({&size, 1}, problem->is_single, [&](Index j) { return coef[j]; });
+  return filled({&size, 1}, problem->is_float32, [&](Index j) { return coef[j]; });
 }
 
 // A Python frame and pybind11's dispatch would together take longer than a tiny solve does.
@@ -101,31 +101,32 @@ py::object wrap_solve(const py::function& general, const py::function& report, c
 py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::optional<double> rcond) {
   const auto problem = plain_problem(a, b, weights, false, 2);
   if (!problem || problem->rows.responses == 0) return py::none();
-  const auto& [rows, is_single] = *problem;
+  const auto& [rows, is_float32] = *problem;
   const Index p = rows.columns, k = rows.responses, side = std::min(rows.count, p);
   Indices integers(area(3, k), uninitialized);
   Vector norms(area(2, k), uninitialized), coef(area(k, p), uninitialized), singular(side);
   Results results{};
-  results.coef = coef.data(), results.norm = norms.data(), results.roundoff = results.norm + k;
-  results.rank = integers.data(), results.count = results.rank + k, results.exponent = results.count + k;
+  results.coef = coef.data(), results.residual_norm = norms.data(),
+  results.roundoff = results.residual_norm + k;
+  results.rank = integers.data(), results.nobs = results.rank + k, results.exponent = results.nobs + k;
   const Cutoff cutoff{.rcond = rcond, .singular = singular.data(), .evidence = {.responses = k}};
-  if (!try_solve(rows, {.cutoff = &cutoff}, results) || results.count[0] == 0) return py::none();
+  if (!try_solve(rows, {.cutoff = &cutoff}, results) || results.nobs[0] == 0) return py::none();
 
   const Index rank = results.rank[0];
-  const py::ssize_t shape[] = {p, k}, sums = rank == p && results.count[0] > rank ? k : 0, values = side;
+  const py::ssize_t shape[] = {p, k}, sums = rank == p && results.nobs[0] > rank ? k : 0, values = side;
   const auto squares = [&](Index c) {
-    return std::pow(shifted(norms[c], static_cast<int>(results.exponent[c])), 2);
+    return std::pow(rescaled(norms[c], static_cast<int>(results.exponent[c])), 2);
   };
-  return py::make_tuple(filled({shape, static_cast<std::size_t>(argument(b).ndim)}, is_single,
+  return py::make_tuple(filled({shape, static_cast<std::size_t>(argument(b).ndim)}, is_float32,
                                [&](Index i) { return coef[i % k * p + i / k]; }),
-                        filled({&sums, 1}, is_single, squares), rank,
-                        filled({&values, 1}, is_single, [&](Index i) { return singular[i]; }),
+                        filled({&sums, 1}, is_float32, squares), rank,
+                        filled({&values, 1}, is_float32, [&](Index i) { return singular[i]; }),
                         cutoff.evidence.cut_tiny_column);
 }
 
 py::object fit_plain(py::handle x, py::handle y, py::handle weights, bool intercept) {
   const auto problem = plain_problem(x, y, weights, intercept);
-  if (!problem || problem->is_single) return py::none();
+  if (!problem || problem->is_float32) return py::none();
   Outputs outputs({}, 0, problem->rows.columns, covariance);
   if (!try_solve(problem->rows, {}, outputs.results)) return py::none();
   return outputs.finish();

@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/outputs.hpp"
-#include "solver/batch.hpp"
+#include "driver/batch.hpp"
 
 namespace fastwls::bindings {
 namespace {
@@ -75,7 +75,7 @@ struct Call {
   std::optional<Doubles> epsilon;
   Cutoff cutoff;
   Rows rows;
-  Options options;
+  SolveOptions options;
   std::vector<Axis> axes;
   std::vector<py::ssize_t> batch;
 };

@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/outputs.hpp"
-#include "solver/stream.hpp"
+#include "driver/stream.hpp"
 
 namespace fastwls::bindings {
 namespace {
@@ -57,7 +57,7 @@ py::tuple solve_stream(const Stream& stream, bool intercept, bool with_x, bool o
   const double* penalties = ridge_of(ridge, columns, kept_ridge);
   Precision precision{.response = response_epsilon};
   read_epsilon(epsilon, stored, kept_epsilon, precision);
-  const Source::Remote remote = [&](const Request& request) {
+  const RowSource::Remote remote = [&](const Request& request) {
     py::gil_scoped_acquire gil;
     return summary_of(run_pass(Request(request)).cast<Doubles>());
   };

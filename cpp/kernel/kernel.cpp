@@ -1,11 +1,11 @@
 // Compiled once per instruction set, with FASTWLS_KERNEL and FASTWLS_KERNEL_NAME naming it. Everything
 // but the table has internal linkage, and the table needs no initialiser to run.
 
-// First, so that the templates in certify.hpp see its overloads for vectors.
+// First, so that the templates in error_bound.hpp see its overloads for vectors.
 #include "kernel/simd.hpp"
 
 // The parts of the table.
-#include "kernel/blocked_fold.hpp"
+#include "kernel/blocked_qr_update.hpp"
 #include "kernel/residual.hpp"
 #include "kernel/responses.hpp"
 #include "kernel/two_sided.hpp"
@@ -19,7 +19,7 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .read = read,
     .weigh = weigh<double>,
     .sum_log_weights = sum_log_weights,
-    .fold = fold_tile,
+    .update_qr = update_qr_blocked,
     .solve_tiny = solve_tiny,
     .residual = residual,
     .gradient = gradient,

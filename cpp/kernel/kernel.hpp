@@ -54,7 +54,7 @@ struct Product {
   Index b_stride;
 };
 
-// One step of bidiagonalising a column-major matrix; solver/bidiagonal.cpp defines the vectors. All are
+// One step of bidiagonalising a column-major matrix; rank/bidiagonal.cpp defines the vectors. All are
 // aligned, and padded with zeros to `stride`.
 struct TwoSidedStep {
   double* matrix;
@@ -67,18 +67,18 @@ struct TwoSidedStep {
 struct Results {
   double* coef;  // p each
   Index* rank;
-  Index* count;  // of present rows
+  Index* nobs;  // of present rows
   // The root of the weighted residual sum of squares is norm * 2^exponent.
-  double* norm;
+  double* residual_norm;
   Index* exponent;
   double* roundoff;  // in the units of `norm`: a residual this short may be nothing but rounding
   // p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
   // generalised inverse; the others span the null space of X.
-  double* inverse;
-  double* spread;    // p each: the row lengths of F, NaN where a coefficient is not estimable
-  double* residual;  // n each; NaN in absent rows, as is the next
-  double* slack;     // n each: 1 - leverage
-  double* basis;     // p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows
+  double* cov_factor;
+  double* unit_stderr;         // p each: the row lengths of F, NaN where a coefficient is not estimable
+  double* residual;            // n each; NaN in absent rows, as is the next
+  double* one_minus_leverage;  // n each: 1 - leverage
+  double* basis;               // p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows
   // In the units of `norm`: a bound on the error of any unit combination of the sums of basis * weighted
   // residual. Zero where the rows differ so much in size that a bound on the whole says nothing.
   double* score_error;
@@ -116,7 +116,7 @@ struct Kernel {
   // responses' residual sums of squares, which follow it. max_lanes more doubles after those must be
   // writable. Destroys the tile, whose columns before `first` must be zero. `work` holds 2 * (tile.columns +
   // max_lanes) doubles.
-  void (*fold)(const Tile& tile, Index first, Index pivots, double* r, double* work, Upcoming upcoming);
+  void (*update_qr)(const Tile& tile, Index first, Index pivots, double* r, double* work, Upcoming upcoming);
   // For at most tiny_columns and one response: writes the member and returns true if R certifies it.
   bool (*solve_tiny)(Index p, const double* factor, const Precision& precision, const Results& results,
                      Index member);

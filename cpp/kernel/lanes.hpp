@@ -1,13 +1,13 @@
 // Small problems, one to a lane.
 #pragma once
 
-#include "kernel/first_rung.hpp"
-#include "kernel/fold.hpp"
+#include "kernel/qr_update.hpp"
+#include "kernel/small_solve.hpp"
 
 namespace fastwls {
 namespace {
 
-// Rows of each problem in a tile. Longer sums would exceed simd_noise.
+// Rows of each problem in a tile. Longer sums would exceed kernel_backward_error.
 constexpr Index lane_tile_rows = 32, lane_chunk_rows = 8 * lane_tile_rows;
 
 // Folds and solves with one response. A factor is a tally, R and the residual sum of squares; factors
@@ -60,7 +60,7 @@ class LaneSolver {
       if (rows_.drop_missing || any(absent)) clear_absent_rows(rows_, tile_);
       centre_and_weigh(factor);
       factor[tally::weight_max] = valid ? factor[tally::weight_max] : broadcast(infinity);
-      fold_into(factor, upcoming);
+      update(factor, upcoming);
     }
   }
 
@@ -112,8 +112,8 @@ class LaneSolver {
     for (Index j = 1; j < q_; ++j) factor[tally::sizes + j] = sizes[j];
   }
 
-  void fold_into(Vec* factor, const Upcoming& upcoming) const {
-    fold(tile_, p_, r_of(factor), q_, r_of(factor) + p_ * q_, scratch_, upcoming);
+  void update(Vec* factor, const Upcoming& upcoming) const {
+    update_qr(tile_, p_, r_of(factor), q_, r_of(factor) + p_ * q_, scratch_, upcoming);
   }
 
   void merge(Vec* factor, const Vec* other) {
@@ -128,7 +128,7 @@ class LaneSolver {
       for (Index j = 0; j < q_; ++j) {
         for (Index i = 0; i < count; ++i) vector_column(tile_, j)[i] = r_of(other)[(start + i) * q_ + j];
       }
-      fold_into(factor, {});
+      update(factor, {});
     }
   }
 

@@ -1,7 +1,7 @@
 // Matrix products on a packed tile. BLAS would need a scaled copy of the data, and cannot run on workers.
 #pragma once
 
-#include "kernel/fold.hpp"
+#include "kernel/qr_update.hpp"
 
 namespace fastwls {
 namespace {

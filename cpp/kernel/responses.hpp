@@ -3,11 +3,11 @@
 //
 // The projector P comes from R^-1, so it is orthogonal only to about noise * condition. Solving
 // (P'X) b = P'y, with P'X = R + defect as computed, needs no orthogonality: the error in P then acts on the
-// residual alone, as the tilt in certify.hpp's bound does.
+// residual alone, as the tilt in error_bound.hpp's bound does.
 #pragma once
 
-#include "kernel/first_rung.hpp"
 #include "kernel/products.hpp"
+#include "kernel/small_solve.hpp"
 #include "support/double_double.hpp"
 
 namespace fastwls {
@@ -99,13 +99,14 @@ void solve_responses(const SharedDesign& design, const View& y, Index responses,
     }
     // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
     const Vec explained = squared_length(p, coef), squares = interpolates ? Vec{} : whole - explained;
-    const Vec doubt = 2 * simd_noise * design.condition * whole;
+    const Vec doubt = 2 * kernel_backward_error * design.condition * whole;
     back_substitute(p, design.r, p, coef);
-    const auto bounds = bounds_of(p, coef, explained, squares + doubt, design.length2, design.size,
-                                  {design.amplification, design.condition}, design.weight_sum, simd_noise);
+    const auto bounds =
+        bounds_of(p, coef, explained, squares + doubt, design.length2, design.size,
+                  {design.amplification, design.condition}, design.weight_sum, kernel_backward_error);
     Mask certified =
         (within(size, safe_size) | (size == 0)) & escapes_underflow(bounds, size) & certifies_coef(bounds);
-    if (results.norm && !interpolates) certified &= doubt <= norm_tolerance * squares;
+    if (results.residual_norm && !interpolates) certified &= doubt <= norm_tolerance * squares;
     Index member[lanes];
     for (Index l = 0; l < lanes; ++l)
       member[l] = i * lanes + l < responses ? first + (i * lanes + l) * step : -1;

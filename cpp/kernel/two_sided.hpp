@@ -1,4 +1,4 @@
-// The pass over the matrix in a step of bidiagonalisation; see solver/bidiagonal.cpp.
+// The pass over the matrix in a step of bidiagonalisation; see rank/bidiagonal.cpp.
 #pragma once
 
 #include "kernel/simd.hpp"

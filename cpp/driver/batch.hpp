@@ -1,0 +1,28 @@
+// Stacks of problems, groups of rows, and rolling windows. A member's answer never depends on the thread
+// count, and one that a fast path cannot certify climbs the ladder alone.
+#pragma once
+
+#include <span>
+
+#include "driver/problem.hpp"
+
+namespace fastwls {
+
+// One leading axis: its length and each argument's stride in bytes, zero where it is broadcast.
+struct Axis {
+  Index size, x, y, weights, unwhitened;
+  bool only_y;  // by shape, not by stride, so that memory layout never picks the method
+};
+
+// `rows` is the first member, with one response. Members are numbered in C order.
+void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOptions& options,
+                 const Results& results);
+
+// Member g holds the rows i with group[i] == g. A row with a negative group is in none.
+void solve_groups(const Rows& rows, const Index* group, Index groups, const SolveOptions& options,
+                  const Results& results);
+
+// Member i holds rows i - window + 1 to i.
+void solve_rolling(const Rows& rows, Index window, const SolveOptions& options, const Results& results);
+
+}  // namespace fastwls

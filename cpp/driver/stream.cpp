@@ -1,0 +1,258 @@
+#include "driver/stream.hpp"
+
+#include <numeric>
+
+#include "rows/tiles.hpp"
+
+namespace fastwls {
+namespace {
+
+// Weights up to this ratio move a distance between columns by at most 2^10, which keeps exact dependence
+// (2^-53) below the rank rule's tolerance.
+constexpr double mild_weights = 0x1p20;
+constexpr Index sampled_rows = 32;
+
+// A guess at each column's mean from a few rows, or zero where the column is nearly centred as it is. Sums
+// start from the heaviest row, so a constant column gets its own value exactly.
+Vector sampled_origin(Rows rows) {
+  const Index step = std::max<Index>(1, rows.count / sampled_rows);
+  rows.count /= step;
+  for (View* view : {&rows.x, &rows.y, &rows.weights}) view->row_stride *= step;
+  Vector origin(width_of(rows));
+  OwnedTile tile(origin.size(), rows.count);
+  if (Index cursor = 0; !tile.next(rows, cursor, rows.count)) return origin;
+  const double* weights = weights_of(tile);
+  const Index heaviest = std::max_element(weights, weights + tile.height) - weights;
+  const double total = std::accumulate(weights, weights + tile.height, 0.0);
+  for (Index j = 1; j < origin.size(); ++j) {
+    const double* column = column_of(tile, j);
+    double offset = 0, spread = 0;
+    for (Index i = 0; i < tile.height; ++i) {
+      const double term = weights[i] * (column[i] - column[heaviest]);
+      offset += term, spread += std::abs(term);
+    }
+    const double mean = column[heaviest] + offset / total;
+    if (std::abs(mean) > 2 * spread / total && std::abs(mean) <= safe_size) origin[j] = mean;
+  }
+  return origin;
+}
+
+// Each column's weighted mean, less the origin.
+double mean_of(const Factor& factor, Index j) { return factor.row(0)[j] / factor.row(0)[0]; }
+
+// A fold disturbs a column in proportion to its length. So the origin should leave it no longer than it was,
+// and at most four times as long as centring would.
+bool is_near_mean(const Factor& factor, const Vector& origin) {
+  for (Index j = 1; j < origin.size(); ++j) {
+    const double along = std::abs(factor.row(0)[j]), length = factor.length(j);
+    if (along > std::abs(factor.row(0)[j] + origin[j] * factor.row(0)[0]) ||
+        16 * along * along > 15 * length * length)
+      return false;
+  }
+  return true;
+}
+
+Factor factor_near_mean(const Rows& rows, Vector& origin) {
+  origin = sampled_origin(rows);
+  const auto fold = [&] {
+    return tsqr(rows, {.log_weights = true, .origin = origin.size() ? origin.data() : nullptr});
+  };
+  Factor factor = fold();
+  if (needs_scaling(factor.tally(), factor.width())) {
+    origin = {};
+    return fold();
+  }
+  if (factor.count() == 0 || is_near_mean(factor, origin)) return factor;
+  for (Index j = 1; j < origin.size(); ++j) origin[j] += mean_of(factor, j);
+  return fold();
+}
+
+std::vector<Index> range(Index first, Index end) {
+  std::vector<Index> values(end - first);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+// From the regression of y - origin[p + c] on the constant and x - origin, to that of y on the constant and
+// x.
+void restore_intercept(const Vector& origin, Solution& solution) {
+  const Index p = solution.coef.columns();
+  for (Matrix* coef : {&solution.coef, &solution.minimum_norm}) {
+    for (Index c = 0; c < coef->rows(); ++c)
+      (*coef)[c][0] += origin[p + c] - dot(origin.data(), (*coef)[c], p);
+  }
+  Matrix& inverse = solution.cov_factor;
+  for (Index s = 0; s < inverse.columns(); ++s) {
+    double sum = inverse[0][s], terms = std::abs(sum);
+    for (Index j = 1; j < p; ++j)
+      sum -= origin[j] * inverse[j][s], terms += std::abs(origin[j] * inverse[j][s]);
+    inverse[0][s] = s < solution.rank ? sum : unless_cancelled(sum, terms);
+  }
+}
+
+}  // namespace
+
+struct Stream::Solved {
+  Solution solution;
+  Factor factor;  // of the columns and responses as given, which fixes the solution's units
+};
+
+Stream::Stream(const Rows& rows) : factor_(0, 0) {
+  factor_ = factor_near_mean(rows, origin_);
+  if (weight_ratio(factor_.tally()) > mild_weights)
+    unweighted_ = tsqr(rows, {.unweighted = true, .origin = origin_.size() ? origin_.data() : nullptr});
+}
+
+Stream::Stream(Factor factor, Vector origin, std::optional<Factor> unweighted)
+    : factor_(std::move(factor)), origin_(std::move(origin)), unweighted_(std::move(unweighted)) {
+  const bool has_origin = origin_.size() == factor_.width() && origin_[0] == 0 &&
+                          std::ranges::all_of(origin_, [](double value) { return std::isfinite(value); });
+  if (factor_.columns() < 1 || (origin_.size() > 0 && !has_origin) ||
+      (unweighted_ &&
+       (unweighted_->columns() != factor_.columns() || unweighted_->width() != factor_.width())))
+    throw std::invalid_argument("the parts of the stream do not match");
+}
+
+// Column 0 has only one entry in R, so a new origin changes only R's first row.
+Stream Stream::about(Vector origin) const {
+  Stream moved = *this;
+  for (Index j = 1; j < factor_.width() && origin_.size() > 0; ++j) {
+    const double change = origin_[j] - (origin.size() > 0 ? origin[j] : 0);
+    moved.factor_.row(0)[j] += change * factor_.row(0)[0];
+    if (unweighted_) moved.unweighted_->row(0)[j] += change * unweighted_->row(0)[0];
+  }
+  moved.origin_ = std::move(origin);
+  return moved;
+}
+
+std::optional<Factor> Stream::evenly_weighted() const {
+  if (unweighted_ || weight_ratio(factor_.tally()) > mild_weights) return unweighted_;
+  return factor_.with_mean_weight_one();
+}
+
+Stream Stream::without_weights() const { return {evenly_weighted().value_or(factor_), origin_, {}}; }
+
+void Stream::merge(Stream other) {
+  if (other.factor_.columns() != factor_.columns() || other.factor_.width() != factor_.width())
+    throw std::invalid_argument("the streams differ in shape");
+  if (other.factor_.count() == 0) return;
+  if (factor_.count() == 0) return void(*this = std::move(other));
+
+  Vector mean = other.origin_.size() > 0 ? origin_ : Vector();
+  const double ours = factor_.tally()[tally::weight_sum], theirs = other.factor_.tally()[tally::weight_sum];
+  const auto& [heavy, light] = ours >= theirs ? std::tie(*this, other) : std::tie(other, *this);
+  for (Index j = 1; j < mean.size(); ++j) {
+    const double start = heavy.origin_[j] + mean_of(heavy.factor_, j);
+    mean[j] = start + (light.origin_[j] + mean_of(light.factor_, j) - start) *
+                          (std::min(ours, theirs) / (ours + theirs));
+  }
+  *this = about(mean), other = other.about(mean);
+
+  const double *first = factor_.tally(), *second = other.factor_.tally();
+  if (std::max(first[tally::weight_max], second[tally::weight_max]) /
+          std::min(first[tally::weight_min], second[tally::weight_min]) >
+      mild_weights) {
+    const auto even = other.evenly_weighted();
+    unweighted_ = even ? evenly_weighted() : std::nullopt;
+    if (unweighted_) unweighted_->merge(*even);
+  }
+  factor_.merge(other.factor_);
+}
+
+Stream Stream::with_response(Index response) const {
+  if (response < 0 || response >= factor_.responses()) throw std::invalid_argument("no such response");
+  const Index p = factor_.columns(), chosen[] = {p + response};
+  Vector origin = origin_;
+  if (origin.size() > 0) origin[p] = origin[p + response], origin.shrink(p + 1);
+  const auto select = [&](const Factor& factor) { return factor.select(range(0, p), chosen); };
+  return {select(factor_), std::move(origin),
+          unweighted_ ? std::optional(select(*unweighted_)) : std::nullopt};
+}
+
+// With an origin, the first of `columns` must be the constant.
+Stream::Solved Stream::solve_columns(std::span<const Index> columns, const StreamModel& model,
+                                     const double* ridge, const Precision& precision,
+                                     const RowSource::Remote* remote, const Results& wanted) const {
+  const Index p = std::ssize(columns);
+  std::vector<Index> responses = range(factor_.columns(), factor_.width());
+  if (model.of_ones) std::ranges::fill(responses, 0);
+  const auto select = [&](const Factor& factor) {
+    return p == factor.columns() && !model.of_ones ? factor : factor.select(columns, responses);
+  };
+
+  Vector epsilon(p, uninitialized), origin(origin_.size() > 0 ? p + factor_.responses() : 0);
+  for (Index j = 0; j < p; ++j)
+    epsilon[j] = columns[j] == 0     ? double_epsilon
+                 : precision.columns ? precision.columns[columns[j] - 1]
+                                     : precision.design;
+  for (Index j = 0; j < origin.size(); ++j) origin[j] = origin_[j < p ? columns[j] : responses[j - p]];
+  const Factor chosen = select(factor_);
+  std::optional<Factor> even = remote ? std::nullopt : evenly_weighted();
+  if (even) even = select(*even);
+  const RowSource::Folded folded{chosen,
+                                 {precision.design, epsilon.data(), precision.response},
+                                 remote,
+                                 even ? &*even : nullptr,
+                                 origin.size() > 0 ? origin.data() : nullptr};
+  RowSource source(folded, p > 0 && columns[0] == 0, ridge);
+  Factor whole(0, 0);
+  Solution solution = solve_folded(source, wanted, whole);
+  if (origin.size() > 0) restore_intercept(origin, solution);
+  for (Index j = 1; j < origin.size(); ++j) whole.row(0)[j] += origin[j] * whole.row(0)[0];
+  return {std::move(solution), std::move(whole)};
+}
+
+// A constant column of X serves as an intercept would, unless a minimum norm must count its coefficient.
+std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& precision,
+                                                            const Results& wanted) const {
+  const Index p = factor_.columns() - 1;
+  Index own = 1;
+  while (own <= p && (origin_[own] == 0 || factor_.length(own) > 0)) ++own;
+  if (own > p) return {};
+  std::vector<Index> columns = range(0, p + 1);
+  columns.erase(columns.begin() + own);
+  Solved solved = solve_columns(columns, {true, true, false}, nullptr, precision, nullptr, wanted);
+  Solution& solution = solved.solution;
+  if (solution.rank < p) return {};
+  // Each item, of `size` values, belongs to one column. The first is the intercept's.
+  const auto move_first = [&](double* items, Index size) {
+    for (Index i = 0; i < size; ++i) items[i] /= origin_[own];
+    std::rotate(items, items + size, items + own * size);
+  };
+  for (Index c = 0; c < solution.coef.rows(); ++c) move_first(solution.coef[c], 1);
+  move_first(solution.cov_factor.data(), solution.cov_factor.columns());
+  solved.factor = about({}).factor_.select(range(1, p + 1), range(p + 1, factor_.width()));
+  return solved;
+}
+
+double Stream::solve(const StreamModel& model, const double* ridge, const Precision& precision,
+                     const RowSource::Remote* remote, const Results& results) const {
+  const std::vector<Index> columns = range(!model.intercept, model.with_x ? factor_.columns() : 1);
+  const Index count = static_cast<Index>(factor_.count());
+  if (count == 0) {
+    for (Index c = 0; c < factor_.responses(); ++c) write_empty(results, c, std::ssize(columns), 0);
+    return 0;
+  }
+  // Rereading gives the rows as they are, so it needs their own factor.
+  const bool may_shift = origin_.size() > 0 && !remote && !model.of_ones;
+  std::optional<Solved> solved;
+  if (may_shift && model.intercept) solved = solve_columns(columns, model, ridge, precision, remote, results);
+  if (may_shift && !model.intercept && model.with_x && !ridge)
+    solved = solve_by_own_constant(precision, results);
+  const bool is_shifted = solved.has_value();
+  if (!solved) solved = about({}).solve_columns(columns, model, ridge, precision, remote, results);
+
+  Solution& solution = solved->solution;
+  for (Index c = 0; c < factor_.responses(); ++c) {
+    // No model fits better than the stream's own, whose residual was found near the mean and so more exactly.
+    const double least = std::sqrt(factor_.squares()[c]);
+    if (may_shift && !is_shifted &&
+        least > 16 * kernel_backward_error * factor_.length(factor_.columns() + c))
+      solution.norm_error[c] = std::min(solution.norm_error[c], least / 8);
+    if (solution.norm[c] <= solution.norm_error[c]) solution.norm[c] = 0;
+  }
+  write(solution, &solved->factor, count, precision, {results, 0, 1});
+  return solution.uncertainty;
+}
+
+}  // namespace fastwls

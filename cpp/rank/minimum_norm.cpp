@@ -1,0 +1,222 @@
+#include "rank/minimum_norm.hpp"
+
+#include "rank/bidiagonal.hpp"
+#include "support/threads.hpp"
+
+namespace fastwls {
+namespace {
+
+// The constraints M beta = target on the coefficients of unit columns. The caller's coefficient j is
+// beta[j] / unit[j], and unit[j] = length[j] * 2^shift[j] may be beyond the range of a double.
+struct Constraints {
+  Matrix m, noise, target;
+  Vector log_unit;
+};
+
+// Eliminates on the entries that are largest in the caller's units, which leaves a well-conditioned
+// system. Entries within their noise become zero, or the huge coefficient of a tiny column would leak into
+// the others. Returns the pivots' columns.
+Indices eliminate(Constraints& system, const Indices& own) {
+  auto& [m, noise, target, log_unit] = system;
+  const Index rank = m.rows(), p = m.columns();
+  Indices pivots(rank, uninitialized);
+  for (Index k = 0; k < rank; ++k) {
+    double *row = m[k], most = 0, best = -HUGE_VAL;
+    for (Index j = 0; j < p; ++j) most = std::max(most, std::abs(row[j]));
+    Index pivot = own[k];
+    for (Index j = 0; j < p; ++j) {
+      if (std::abs(row[j]) <= std::min(noise[k][j], most / 2)) row[j] = 0;
+      if (row[j] == 0) continue;
+      // A slight preference for the row's own column avoids fill.
+      if (const double score = std::log2(std::abs(row[j])) + log_unit[j] + (j == own[k]); score > best)
+        best = score, pivot = j;
+    }
+    pivots[k] = pivot;
+    const double divisor = row[pivot];
+    for (Index j = 0; j < p; ++j) row[j] /= divisor, noise[k][j] /= std::abs(divisor);
+    for (Index c = 0; c < target.rows(); ++c) target[c][k] /= divisor;
+    for (Index i = k + 1; i < rank; ++i) {
+      const double factor = m[i][pivot], doubt = noise[i][pivot];
+      if (std::abs(factor) > doubt) {
+        for (Index j = 0; j < p; ++j) {
+          noise[i][j] = std::max({noise[i][j], std::abs(factor) * noise[k][j], doubt * std::abs(row[j])});
+          m[i][j] -= factor * row[j];
+        }
+        for (Index c = 0; c < target.rows(); ++c) target[c][i] -= factor * target[c][k];
+      }
+      m[i][pivot] = 0;
+    }
+    if (p > narrow_columns) check_interrupt();
+  }
+  return pivots;
+}
+
+// The shortest equivalent of each row of `coef`, by the relations that are not `unused`.
+Matrix minimum_norm_by(const Basis& basis, const ColumnSet& unused, const double* tally, bool intercept,
+                       Matrix coef) {
+  const Index rank = basis.rank, p = coef.columns();
+  // An intercept counts as a column so large that its coefficient costs nothing.
+  const auto shift = [&](Index j) { return intercept && j == 0 ? 8192 : column_exponent(tally, j); };
+  Constraints system{Matrix(rank, p), Matrix(rank, p), Matrix(coef.rows(), rank), Vector(p)};
+  for (Index j = 0; j < p; ++j) system.log_unit[j] = std::log2(basis.length[j]) + shift(j);
+  for (Index i = 0; i < rank; ++i) {
+    system.m[i][basis.order[i]] = 1;
+    for (Index c = 0; c < coef.rows(); ++c)
+      system.target[c][i] = coef[c][basis.order[i]] * basis.length[basis.order[i]];
+  }
+  for (Index d = 0; d < p - rank; ++d) {
+    for (Index i = 0; i < rank && !unused[d]; ++i) {
+      system.m[i][basis.order[rank + d]] = basis.relation[d][i];
+      system.noise[i][basis.order[rank + d]] = basis.noise[d][i];
+    }
+  }
+  const Indices pivots = eliminate(system, basis.order);
+
+  // beta = U^2 M' z with (M U^2 M') z = target, each row of M U^2 divided by its pivot's unit squared.
+  Matrix& weighted = system.noise;
+  for (Index k = 0; k < rank; ++k) {
+    for (Index j = 0; j < p; ++j) {
+      const double entry = system.m[k][j];
+      const double ratio =
+          entry == 0 ? 0 : rescaled(basis.length[j] / basis.length[pivots[k]], shift(j) - shift(pivots[k]));
+      weighted[k][j] = entry * ratio * ratio;
+    }
+  }
+  const bool blas = p > narrow_columns;
+  Matrix normal = product_with_transpose(weighted, system.m, blas);
+  solve_definite(normal, system.target, blas);
+  coef = product(system.target, weighted, blas);
+  for (Index c = 0; c < coef.rows(); ++c) {
+    for (Index j = 0; j < p; ++j) coef[c][j] /= basis.length[j];
+  }
+  return coef;
+}
+
+// Judges other coefficients for one response by how far they move the fit, in the basis's own coordinates.
+class FitGuard {
+ public:
+  // `unexplained` is the residual's length over that of the fitted values.
+  FitGuard(const Basis& basis, const double* basic, double unexplained, const Precision& precision)
+      : basis_(basis), basic_(basic), terms_(terms(basic)) {
+    const double fitted = distance(basic, Vector(basis.length.size()).data());
+    // The fit may move as far as the data's precision leaves it in doubt. Where the terms cancel, it may move
+    // by a few of their last places, or by as many as a fold disturbs if that is slight beside the residual.
+    const double slight = fitted * std::max(0x1p-20, 0x1p-16 * std::fmin(unexplained, 0x1p40));
+    allowed_ = 32 * rank_tolerance_for(precision.design) * fitted +
+               std::clamp(slight, 8 * unit_roundoff * terms_,
+                          std::max(2 * kernel_backward_error, precision.design) * terms_);
+  }
+
+  bool admits(const double* coef) const {
+    return distance(coef, basic_) + unit_roundoff * terms(coef) <= allowed_;
+  }
+  bool is_moved(const double* coef) const {
+    return distance(coef, basic_) > lapack_backward_error * std::max(terms_, terms(coef));
+  }
+
+  // Adds the relations that do the most harm in `coef` to `unused`, and at least one. Returns false if none
+  // is left.
+  bool give_up_worst(const double* coef, ColumnSet& unused) const {
+    Vector harm(unused.size());
+    for (Index d = 0; d < harm.size(); ++d) {
+      const Index column = basis_.order[basis_.rank + d];
+      if (!unused[d])
+        harm[d] = std::fmin(defect(d) * std::abs(coef[column] * basis_.length[column]), HUGE_VAL);
+    }
+    const double limit = std::ranges::max(harm) / 64;
+    for (Index d = 0; d < harm.size(); ++d) unused[d] |= harm[d] >= limit;
+    return std::ranges::count(unused, false) > 0;
+  }
+
+ private:
+  double terms(const double* coef) const {
+    Vector lengths = basis_.length;
+    for (Index j = 0; j < lengths.size(); ++j) lengths[j] *= basis_.magnitude[j];
+    return terms_of(lengths, coef);
+  }
+
+  double distance(const double* coef, const double* other) const {
+    Vector change(basis_.unit.columns());
+    for (Index j = 0; j < basis_.unit.rows(); ++j)
+      add_multiple(change.data(), (coef[j] - other[j]) * basis_.length[j], basis_.unit[j], change.size());
+    return length_of(change.data(), change.size());
+  }
+
+  // How far a unit step along relation d moves the fit, with the rounding of that step.
+  double defect(Index d) const {
+    Vector rest(basis_.unit[basis_.order[basis_.rank + d]], basis_.unit.columns());
+    for (Index i = 0; i < basis_.rank; ++i)
+      add_multiple(rest.data(), -basis_.relation[d][i], basis_.unit[basis_.order[i]], rest.size());
+    return length_of(rest.data(), rest.size()) +
+           unit_roundoff * (1 + length_of(basis_.relation[d], basis_.rank));
+  }
+
+  const Basis& basis_;
+  const double* basic_;
+  double terms_, allowed_;
+};
+
+}  // namespace
+
+void minimise_norm(const RowSource& source, const Factor& factor, const Basis& basis, Solution& solution) {
+  const Index p = factor.columns(), relations = p - basis.rank;
+  const auto shortest = [&](const ColumnSet& unused, Matrix coef) {
+    return minimum_norm_by(basis, unused, factor.tally(), source.has_intercept(), std::move(coef));
+  };
+  solution.minimum_norm = shortest(ColumnSet(relations), solution.coef);
+  for (Index c = 0; c < factor.responses(); ++c) {
+    double* coef = solution.minimum_norm[c];
+    Matrix basic(1, p, uninitialized);
+    std::copy_n(solution.coef[c], p, basic[0]);
+    const FitGuard guard(basis, basic[0], solution.norm[c] / std::sqrt(factor.explained(c)),
+                         source.precision());
+    for (ColumnSet unused(relations); !guard.admits(coef); check_interrupt()) {
+      const bool any_left = guard.give_up_worst(coef, unused);
+      std::copy_n(any_left ? shortest(unused, basic)[0] : basic[0], p, coef);
+      if (!any_left) break;
+    }
+    if (!guard.is_moved(coef)) continue;
+    std::copy_n(coef, p, solution.coef[c]);
+    if (solution.low.rows() > 0) std::fill_n(solution.low[c], p, 0.0);
+    solution.norm[c] = factor.residual_norm(c, coef);
+  }
+}
+
+// With A' = QR, the shortest solution of A b = y is A' R^-1 R^-T y. That is as accurate as going through Q,
+// and a second round on the residual makes the residual small too.
+std::optional<Solution> solve_transposed(const RowSource& source, const Factor& factor, double* singular) {
+  const Index n = factor.height(), p = factor.columns(), k = factor.responses();
+  if (needs_scaling(factor.tally(), factor.width())) return {};
+  const Factor r = tsqr(columns_of(factor.row(0), n, p, factor.width()), {.lapack = source.prefers_lapack()});
+  if (needs_scaling(r.tally(), n)) return {};
+  const Analysis analysis(r);
+  // The second test keeps rows that the rank rule could find negligible away from here.
+  const double unscaled_condition2 =
+      std::ranges::max(analysis.length2) * std::ranges::max(analysis.sensitivity2);
+  const double limit = std::min(1e10, 1 / (16 * rank_tolerance_for(source.precision().design)));
+  if (!(analysis.condition < 1e6 && unscaled_condition2 * weight_ratio(factor.tally()) < limit * limit))
+    return {};
+
+  Solution solution(p, k);
+  solution.rank = n;
+  const bool blas = p > narrow_columns;
+  const MatrixView rows{factor.row(0), n, p, factor.width()};
+  for (int round = 0; round < 2; ++round) {
+    Matrix residual = round ? product_with_transpose(solution.coef, rows, blas) : Matrix(k, n);
+    for (Index c = 0; c < k; ++c) {
+      for (Index i = 0; i < n; ++i) residual[c][i] = factor.row(i)[p + c] - residual[c][i];
+    }
+    const Matrix step =
+        product(product_with_transpose(product(residual, analysis.inverse, blas), analysis.inverse, blas),
+                rows, blas);
+    for (Index i = 0; i < k * p; ++i) solution.coef.data()[i] += step.data()[i];
+  }
+  if (singular) {
+    Matrix copy(n, n, uninitialized);
+    std::copy_n(r.row(0), n * n, copy.data());
+    std::ranges::copy(singular_values_of(std::move(copy)), singular);
+  }
+  return solution;
+}
+
+}  // namespace fastwls
