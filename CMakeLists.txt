@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(fastwls LANGUAGES CXX)
 
+option(FASTWLS_PYTHON "Build the Python extension, and not just the core library" ON)
 option(FASTWLS_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -14,8 +15,7 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR CMAKE_CXX_COMPILER_FRONTEND_
   message(FATAL_ERROR "fastwls uses vector extensions: build it with GCC 12+ or Clang 14+ (clang++ on Windows).")
 endif()
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
+
 find_package(Threads REQUIRED)
 
 # Contraction would fuse a * b + c on its own, which breaks double-double arithmetic.
@@ -24,17 +24,21 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${F
 add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
 include_directories(cpp)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/bindings/*.cpp cpp/driver/*.cpp cpp/stats/*.cpp cpp/rank/*.cpp cpp/accuracy/*.cpp cpp/factor/*.cpp cpp/rows/*.cpp cpp/support/*.cpp)
-pybind11_add_module(_core ${sources} cpp/kernel/dispatch.cpp cpp/lapack/library.cpp cpp/lapack/routines.cpp
-                    cpp/lapack/loader_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp)
-target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# The core knows nothing of Python.
+set(folders support rows factor accuracy rank stats driver)
+list(TRANSFORM folders REPLACE ".+" "cpp/\\0/*.cpp")
+file(GLOB core_sources CONFIGURE_DEPENDS ${folders})
+add_library(fastwls_core STATIC ${core_sources} cpp/kernel/dispatch.cpp cpp/lapack/library.cpp
+            cpp/lapack/routines.cpp cpp/lapack/loader_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp)
+target_link_libraries(fastwls_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-# Object libraries stay out of the module's link-time optimisation, which could mix instruction sets.
+# Each kernel is compiled apart, and never with link-time optimisation, which could mix instruction sets.
 function(add_kernel name)
   add_library(kernel_${name} OBJECT cpp/kernel/kernel.cpp)
   target_compile_options(kernel_${name} PRIVATE ${ARGN})
   target_compile_definitions(kernel_${name} PRIVATE FASTWLS_KERNEL=${name}_kernel FASTWLS_KERNEL_NAME="${name}")
-  target_link_libraries(_core PRIVATE kernel_${name})
+  set_target_properties(kernel_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_sources(fastwls_core PRIVATE $<TARGET_OBJECTS:kernel_${name}>)
 endfunction()
 
 add_kernel(baseline)
@@ -43,7 +47,17 @@ check_cxx_source_compiles("#ifndef __x86_64__\n#error\n#endif\nint main() {}" FA
 if(FASTWLS_X86)
   add_kernel(avx2 -mavx2 -mfma)
   add_kernel(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
-  target_compile_definitions(_core PRIVATE FASTWLS_X86_KERNELS)
+  target_compile_definitions(fastwls_core PRIVATE FASTWLS_X86_KERNELS)
 endif()
 
-install(TARGETS _core LIBRARY DESTINATION fastwls)
+if(FASTWLS_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core ${binding_sources})
+  target_link_libraries(_core PRIVATE fastwls_core)
+  install(TARGETS _core LIBRARY DESTINATION fastwls)
+else()
+  add_executable(core_alone tests/core_alone.cpp)
+  target_link_libraries(core_alone PRIVATE fastwls_core)
+endif()

@@ -119,7 +119,7 @@ def test_triangles_too_large_for_our_own_products():
 @pytest.mark.parametrize("isa", ["baseline", "avx2"])
 def test_lower_instruction_sets(isa, run_python):
     order = ["baseline", "avx2", "avx512"]
-    if order.index(isa) >= order.index(fastwls._core.config()[2]):
+    if order.index(isa) >= order.index(fastwls._core.instruction_set):
         pytest.skip(f"{isa} is not below the instruction set that the other tests use")
     files = ["test_kernel.py", "test_accuracy.py", "test_batches.py", "test_members.py", "test_reference.py"]
     arguments = [*files, "-qx", "-k", "not instruction"]

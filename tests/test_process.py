@@ -83,7 +83,7 @@ for limit in (1, 3):
     with threadpool_limits(limit):
         before = set(os.listdir("/proc/self/task"))
         fastwls.solve(*problem)
-        print(len(set(os.listdir("/proc/self/task")) - before), fastwls._core.config()[3])
+        print(len(set(os.listdir("/proc/self/task")) - before), fastwls._core.thread_count())
 """
     assert run_python(PRELUDE + code).split() == ["0", "1", "2", "3"]
 

@@ -1,4 +1,5 @@
-// Floating point of any precision, for the third rung. Every operation truncates to `limbs` 64-bit digits.
+// Floating point of any precision, for the multiprecision stage. Every operation truncates to `limbs` 64-bit
+// digits.
 #pragma once
 
 #include <cstdint>

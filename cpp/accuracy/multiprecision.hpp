@@ -1,4 +1,4 @@
-// The third rung: the normal equations, in numbers as wide as the weights need.
+// The last stage: the normal equations, in as many bits as the weights need.
 #pragma once
 
 #include <stdexcept>
@@ -23,12 +23,12 @@ class MultiprecisionSystem {
   MultiprecisionSystem(const RowSource& source, const Subproblem& problem, const Indices& responses,
                        Index extra_bits = 0);
 
-  // Overwrites those responses' part of `solution`, and its inverse if asked.
+  // Overwrites those responses' part of `solution`, and its covariance factor if asked.
   void write(Solution& solution, bool with_cov_factor) const;
 
-  // For the unscaled row i of `tile` and the first response: writes its row of sqrt(W) X F and the slack
+  // For the unscaled row i of `tile` and the first response: writes its row of sqrt(W) X F and
   // 1 - leverage, and returns the residual in the caller's units.
-  double describe_row(const Tile& tile, Index i, double* basis, double& slack) const;
+  double describe_row(const Tile& tile, Index i, double* basis, double& one_minus_leverage) const;
 
  private:
   BigFloat& at(Index i, Index j) { return system_[i * width_ + j]; }
@@ -39,14 +39,11 @@ class MultiprecisionSystem {
 
   Index p_, width_, range_, limbs_, root_;
   Indices responses_, columns_;  // the latter index the source's [X Y]
-  Indices exponent_, offset_;    // of each column: its normalisation, and that less the factor's shift
+  Indices exponent_, offset_;    // of each column: its normalisation, and that less the factor's scaling
   Index root_offset_;
   Vector negligible_;
   // p rows of [U | coefficients] with 1 / D on the diagonal, then each response's residual sum of squares.
   std::vector<BigFloat> system_;
 };
-
-Summary scan_wide_gram(const Rows& rows, const Request& request);
-void merge_wide_grams(Summary& into, const Summary& other);
 
 }  // namespace fastwls

@@ -1,9 +1,10 @@
-// The light rows are folded in doubles, and only their R joins the heavy rows in wide arithmetic. So the
-// only error is the fold's disturbance of the light rows. Adding rows can only shrink inverse(X'WX), so
+// The light rows are factored in doubles, and only their R joins the heavy rows in multiprecision. So the
+// only error is the QR's disturbance of the light rows. Adding rows can only shrink inverse(X'WX), so
 // error_bound.hpp's bound holds with the light rows' own sensitivities, and their residual at the final b.
 #include "accuracy/pinned.hpp"
 
 #include "accuracy/multiprecision.hpp"
+#include "factor/tsqr.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
@@ -47,25 +48,25 @@ std::vector<Index> find_heavy_rows(Rows rows, Index present, double& ceiling) {
 
 }  // namespace
 
-std::optional<Solution> solve_pinned(const Rows& rows, const Factor& whole, bool needs_norm) {
+std::optional<Solution> solve_pinned(const Rows& rows, const ReducedRows& whole, Detail detail) {
   const Index p = rows.columns, present = static_cast<Index>(whole.count());
-  bool plain = rows.responses == 1 && present >= rows_per_heavy_row * (p + 1) && p <= kernel_columns;
-  for (Index j = 0; plain && j <= p; ++j) plain = column_exponent(whole.tally(), j) == 0;
+  bool plain = present >= rows_per_heavy_row * (p + 1);
+  for (Index j = 0; plain && j <= p; ++j) plain = whole.statistics.column_exponent(j) == 0;
   if (!plain) return {};
   Rows light_rows = rows, heavy_rows = rows;
   const std::vector<Index> heavy = find_heavy_rows(rows, present, light_rows.weight_ceiling);
   if (heavy.empty() || 4 * std::ssize(heavy) > present) return {};
   heavy_rows.order = heavy.data(), heavy_rows.count = std::ssize(heavy);
 
-  const Factor light = tsqr(light_rows, {});
-  if (needs_scaling(light.tally(), p + 1)) return {};
+  const QrFactor light = tsqr(light_rows, {});
+  if (light.statistics.needs_scaling()) return {};
   const Analysis analysis(light);
-  const double* size = whole.tally() + tally::sizes;
+  const double* size = whole.statistics.sizes.data();
   Conditioning<double> conditioning{0, analysis.condition};
   for (Index j = 0; j < p; ++j)
     conditioning.amplification =
         std::max(conditioning.amplification, std::sqrt(analysis.sensitivity2[j]) * size[j]);
-  const double light_weight = light.tally()[tally::weight_sum];
+  const double light_weight = light.statistics.weight_sum;
   if (!(conditioning.condition < 1e6 && conditioning.amplification * std::sqrt(light_weight) < 1e6))
     return {};
 
@@ -84,24 +85,23 @@ std::optional<Solution> solve_pinned(const Rows& rows, const Factor& whole, bool
   });
   Rows few = rows_of(values.data(), filled, p, 1);
   few.weights = view_of(weights.data(), 1, 0);
-  RowSource source(few, false, nullptr, false, true);
-  const Factor factor = source.factor();
-  if (column_exponent(factor.tally(), p) != 0) return {};
-  Solution solution(p, 1);
-  MultiprecisionSystem(source, {factor, factor, nullptr}, Indices(1)).write(solution, false);
+  RowSource source(few, false, nullptr, false);
+  const QrFactor factor = add_penalty(source, tsqr(few, {}));
+  if (factor.statistics.column_exponent(p) != 0) return {};
+  Solution solution(p, 1, Path::pinned);
+  MultiprecisionSystem(source, Subproblem(factor), Indices(1)).write(solution, false);
 
   const double* coef = solution.coef[0];
   double squares = light.squares()[0];
   for (Index i = 0; i < p; ++i) squares += std::pow(light.row(i)[p] - dot(light.row(i), coef, p), 2);
-  auto bounds = bounds_of(p, coef, light.explained(0), squares, analysis.length2.data(), size, conditioning,
-                          light_weight, kernel_backward_error);
-  bounds.scale = promised_scale(p, coef, size, std::sqrt(whole.explained(0) + whole.squares()[0]),
-                                whole.tally()[tally::weight_sum]);
-  const double norm = rescaled(solution.norm[0], root_exponent(factor.tally()));
-  if (!escapes_underflow(bounds, light.tally()[tally::sizes + p]) || !certifies_coef(bounds) ||
-      (needs_norm && !certifies_norm(bounds, norm)))
-    return {};
-  solution.norm[0] = rescaled(norm, -root_exponent(whole.tally()));
+  const auto lengths = fit_lengths(p, coef, light.explained(0), squares, analysis.length2.data());
+  const double scale = promised_scale(p, coef, size, std::sqrt(whole.explained(0) + whole.squares()[0]),
+                                      whole.statistics.weight_sum);
+  auto bound = qr_error_bound(lengths, scale, conditioning, tuning::kernel_backward_error);
+  const double norm = bound.norm = rescaled(solution.norm[0], factor.statistics.root_exponent());
+  if (!escapes_underflow(lengths.y, light.statistics.sizes[p]) || !certifies(bound, detail)) return {};
+  solution.error_bound[0] = relative_error(bound), solution.path[0] = Path::pinned;
+  solution.norm[0] = rescaled(norm, -whole.statistics.root_exponent());
   return solution;
 }
 

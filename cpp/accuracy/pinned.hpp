@@ -1,4 +1,4 @@
-// A shortcut to the third rung for its commonest case: a few very heavy rows among ordinary ones.
+// A shortcut to the multiprecision stage for its commonest case: a few very heavy rows among ordinary ones.
 #pragma once
 
 #include <optional>
@@ -9,6 +9,6 @@ namespace fastwls {
 
 // `whole` is the full-rank factor of `rows`. Returns nothing unless the coefficients, and the norm if asked
 // for, are certified.
-std::optional<Solution> solve_pinned(const Rows& rows, const Factor& whole, bool needs_norm);
+std::optional<Solution> solve_pinned(const Rows& rows, const ReducedRows& whole, Detail detail);
 
 }  // namespace fastwls

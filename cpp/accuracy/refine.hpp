@@ -1,4 +1,4 @@
-// The second rung: iterative refinement with residuals in double-double.
+// The second stage: iterative refinement with residuals in double-double.
 #pragma once
 
 #include "accuracy/solution.hpp"
@@ -6,15 +6,33 @@
 
 namespace fastwls {
 
-// Improves the `pending` responses of `solution`, and removes those that it certifies from the list.
-// `contraction` bounds |I - R^-T X'WX R^-1|, the factor by which a step shrinks the error.
-void refine(const RowSource& source, const Subproblem& problem, const Analysis& analysis, double contraction,
-            bool needs_norm, Solution& solution, Indices& pending);
+class Refinement {
+ public:
+  // `factor` is the subproblem's own. `contraction` bounds |I - R^-T X'WX R^-1|, the factor by which a step
+  // shrinks the error.
+  Refinement(const RowSource& source, const Subproblem& problem, const QrFactor& factor,
+             const Analysis& analysis, double contraction)
+      : source_(source), problem_(problem), factor_(factor), analysis_(analysis), contraction_(contraction) {}
 
-Summary scan_gradient(const Rows& rows, const Request& request);
-void merge_gradients(Summary& into, const Summary& other);
+  // Improves the `pending` responses of `solution`, and returns those that it could not certify. A
+  // covariance is neither improved nor judged.
+  Indices improve(Solution& solution, Indices pending, Detail detail) const;
 
-// A bound on |y| + |X| |coef| in any row, as Kernel::residual needs.
-double reach_of(const Factor& factor, Index response, const double* coef);
+ private:
+  // What one step found of one response, before it moved the coefficients.
+  struct Step {
+    double squares;  // r'W r
+    double h2;       // |h|^2
+    double reach;
+  };
+  Indices step(Solution& solution, const Indices& pending, Detail detail) const;
+  bool settle(const Step& step, Index response, Solution& solution, Detail detail) const;
+
+  const RowSource& source_;
+  const Subproblem problem_;
+  const QrFactor& factor_;
+  const Analysis& analysis_;
+  const double contraction_;
+};
 
 }  // namespace fastwls

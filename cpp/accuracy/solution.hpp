@@ -1,68 +1,51 @@
-// What the rungs of the ladder hand to each other. Everything is in the factor's scaled units.
+// What the stages hand to each other. Everything is in the factor's scaled units.
 #pragma once
 
 #include <memory>
+#include <span>
 
-#include "factor/dense.hpp"
-#include "factor/tsqr.hpp"
-#include "kernel/error_bound.hpp"
-#include "rows/statistics.hpp"
+#include "accuracy/analysis.hpp"
 
 namespace fastwls {
-
-inline Triangle triangle_of(const Factor& factor) {
-  return {factor.row(0), factor.columns(), factor.width()};
-}
-
-// What R^-1 says of a triangular factor.
-struct Analysis {
-  explicit Analysis(const Factor& factor, const Precision& precision = {})
-      : inverse(inverse_of(triangle_of(factor))),
-        size(factor.width(), uninitialized),
-        length2(factor.columns(), uninitialized),
-        sensitivity2(factor.columns(), uninitialized) {
-    for (Index j = 0; j < factor.width(); ++j) size[j] = scaled_size(factor.tally(), j);
-    const auto found = conditioning_of(factor.columns(), factor.row(0), factor.width(), inverse.data(),
-                                       size.data(), length2.data(), sensitivity2.data());
-    amplification = found.amplification;
-    condition = found.condition;
-    full_rank = proves_full_rank(found, factor.count(),
-                                 scaled_weight(factor.tally(), factor.tally()[tally::weight_max]), precision);
-  }
-
-  Matrix inverse;
-  Vector size, length2, sensitivity2;
-  double amplification, condition;
-  bool full_rank;  // proven; false says nothing
-};
 
 class MultiprecisionSystem;
 
 struct Solution {
-  Solution(Index columns, Index responses)
-      : coef(responses, columns), norm(responses), norm_error(responses), rank(columns) {}
+  Solution(Index columns, Index responses, Path how)
+      : coef(responses, columns),
+        norm(responses),
+        norm_error(responses),
+        error_bound(responses, uninitialized),
+        path(responses, uninitialized),
+        rank(columns) {
+    std::ranges::fill(error_bound, HUGE_VAL);
+    std::ranges::fill(path, how);
+  }
 
-  Matrix coef;          // a row for each response
+  // These have a row, or an entry, for each response.
+  Matrix coef;
   Matrix low;           // what coef lost to rounding; empty where that is unknown
   Matrix minimum_norm;  // if not empty, the coefficients to report: as good as coef, and of least norm
   Vector norm;          // of the weighted residual
   Vector norm_error;    // a bound, where the rows cannot be reread; otherwise zero
-  Matrix cov_factor;    // as in Results; empty unless asked for
+  Vector error_bound;   // on coef, in the promise's measure
+  Buffer<Path> path;
+
+  Matrix cov_factor;  // as in Results; empty unless asked for
   Index rank;
   double condition = 1;
-  double uncertainty = 0;  // the error bound in the promise's measure, where the rows cannot be reread
-  std::shared_ptr<const MultiprecisionSystem> multiprecision;
+  std::shared_ptr<const MultiprecisionSystem> multiprecision;  // if that stage ran
 };
 
-// The first rung's answer, not yet certified.
-inline Solution solve_triangle(const Factor& factor) {
+// By back substitution, and not yet certified.
+inline Solution solve_triangle(const QrFactor& factor, Path path = Path::householder) {
   const Index p = factor.columns();
-  Solution solution(p, factor.responses());
+  Solution solution(p, factor.responses(), path);
   for (Index c = 0; c < factor.responses(); ++c) {
     for (Index j = 0; j < p; ++j) solution.coef[c][j] = factor.row(j)[p + c];
     solution.norm[c] = std::sqrt(factor.squares()[c]);
   }
-  solve_rows(triangle_of(factor), solution.coef);
+  solve_rows(factor.triangle(), solution.coef);
   return solution;
 }
 
@@ -73,29 +56,24 @@ inline double terms_of(const Vector& lengths, const double* coef) {
   return length_of(terms.data(), terms.size());
 }
 
-inline Vector column_lengths(const Factor& factor) {
-  Vector lengths(factor.columns());
-  for (Index i = 0; i < factor.height(); ++i) {
-    for (Index j = 0; j < factor.columns(); ++j) lengths[j] += factor.row(i)[j] * factor.row(i)[j];
-  }
-  for (double& length : lengths) length = std::sqrt(length);
-  return lengths;
-}
-
-// A full-rank problem made of some columns of the source's.
+// A full-rank problem made of some of the source's columns, or of all.
 struct Subproblem {
-  const Factor& whole;
-  const Factor& factor;
-  const Index* columns;  // null for all of them
+  explicit Subproblem(const ReducedRows& rows) : whole(rows), size(rows.columns()) {}
+  Subproblem(const ReducedRows& rows, std::span<const Index> chosen)
+      : whole(rows), size(std::ssize(chosen)), columns(chosen.data()) {}
+
+  const ReducedRows& whole;
+  Index size;
+  const Index* columns = nullptr;
 
   Index column(Index j) const { return columns ? columns[j] : j; }
 };
 
-// A residual this short is far below the last bit of y in even the lightest row, so the fit is exact.
-inline double negligible_norm(const Factor& factor, Index response) {
-  const double* sums = factor.tally();
-  return 0x1p-70 * scaled_size(sums, factor.columns() + response) *
-         rescaled(std::sqrt(sums[tally::weight_min]), -root_exponent(sums));
+// A fit whose residual is shorter than this is exact.
+inline double negligible_norm(const ReducedRows& whole, Index response) {
+  const RowStatistics& rows = whole.statistics;
+  return tuning::negligible_residual * rows.scaled_size(whole.columns() + response) *
+         rescaled(std::sqrt(rows.weight_min), -rows.root_exponent());
 }
 
 }  // namespace fastwls

@@ -3,7 +3,6 @@
 namespace fastwls::bindings {
 namespace {
 
-PyTypeObject* ndarray_type;
 unsigned long main_thread;
 
 std::optional<Element> element_of(const py::dtype& dtype) {
@@ -26,13 +25,12 @@ void raise_pending_signal() {
 
 }  // namespace
 
-void initialize_arrays() {
-  ndarray_type = py::detail::npy_api::get().PyArray_Type_;
+void note_main_thread() {
   main_thread = py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
 }
 
 std::optional<Argument> try_argument(py::handle object) {
-  if (Py_TYPE(object.ptr()) != ndarray_type) return {};
+  if (Py_TYPE(object.ptr()) != py::detail::npy_api::get().PyArray_Type_) return {};
   const auto array = py::reinterpret_borrow<py::array>(object);
   const auto element = element_of(array.dtype());
   if (!element) return {};
@@ -66,6 +64,18 @@ std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argumen
               .order = nullptr,
               .weight_ceiling = 0,
               .precision = {x.epsilon(), nullptr, y.epsilon()}};
+}
+
+Rows rows_with_responses(py::handle x_object, py::handle y_object, py::handle weights_object, bool intercept,
+                         bool drop_missing) {
+  const Argument x = argument(x_object), y = argument(y_object), weights = argument(weights_object);
+  auto rows = try_rows(x, y, weights, intercept);
+  if (!rows || x.ndim != 2 || y.ndim != 2 || weights.ndim > 1)
+    throw py::value_error("expected X (n, p), y (k, n) and weights (n)");
+  rows->responses = y.size(2);
+  rows->y.column_stride = y.stride(2);
+  rows->drop_missing = drop_missing;
+  return *rows;
 }
 
 void WithoutGil::release() {

@@ -7,16 +7,16 @@
 #include <optional>
 #include <span>
 
+#include "bindings/casters.hpp"
 #include "kernel/kernel.hpp"
-#include "support/buffer.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls::bindings {
 
 namespace py = pybind11;
 
-// Notes the types and the thread that the rest of this file compares with.
-void initialize_arrays();
+// Call at import. WithoutGil compares with it.
+void note_main_thread();
 
 // A plain ndarray of an element type that the kernel reads in place. Borrows it.
 struct Argument {
@@ -42,16 +42,19 @@ std::optional<Argument> try_weights(py::handle object);
 std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argument& weights,
                              bool intercept = false);
 
+// x is (n, p) and y is (k, n). Throws ValueError otherwise.
+Rows rows_with_responses(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing);
+
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-// Uninitialised, in C order.
+// Uninitialised, and in C order unless `strides` says otherwise.
 template <class T>
-py::object new_array(std::span<const py::ssize_t> shape, T*& data) {
+py::object new_array(std::span<const py::ssize_t> shape, T*& data, const py::ssize_t* strides = nullptr) {
   // py::array's constructors would allocate two vectors, a tenth of the time of a tiny solve.
   const auto& api = py::detail::npy_api::get();
   PyObject* array =
       api.PyArray_NewFromDescr_(api.PyArray_Type_, py::dtype::of<T>().release().ptr(),
-                                static_cast<int>(shape.size()), shape.data(), nullptr, nullptr, 0, nullptr);
+                                static_cast<int>(shape.size()), shape.data(), strides, nullptr, 0, nullptr);
   if (!array) throw py::error_already_set();
   data = reinterpret_cast<T*>(py::detail::array_proxy(array)->data);
   return py::reinterpret_steal<py::object>(array);
@@ -66,13 +69,17 @@ py::object new_vector(py::ssize_t size, T*& data) {
 class WithoutGil {
  public:
   WithoutGil() { release(); }
-  explicit WithoutGil(const Rows& rows) {
-    if (rows.count > 2000 || rows.columns > 32 || rows.responses > 64 ||
-        rows.count * (rows.columns + rows.responses) > 2000)
-      release();
+  explicit WithoutGil(const Rows& rows, Index members = 1) {
+    if (!is_tiny(rows, members)) release();
   }
 
  private:
+  static bool is_tiny(const Rows& rows, Index members) {
+    const auto real = [](Index count) { return static_cast<double>(count); };
+    return rows.columns <= tuning::columns_under_gil &&
+           real(members) * real(rows.count + rows.columns) * real(rows.columns + rows.responses) <=
+               tuning::values_under_gil;
+  }
   void release();
 
   std::optional<py::gil_scoped_release> released_;

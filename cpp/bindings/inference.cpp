@@ -1,13 +1,21 @@
 // What fits need besides solving: labels, sums of scores, and whitening by a covariance.
-#include "bindings/outputs.hpp"
+#include <pybind11/stl.h>
+
+#include "bindings/arrays.hpp"
+#include "bindings/bindings.hpp"
 #include "factor/tsqr.hpp"
-#include "lapack/routines.hpp"
+#include "rows/views.hpp"
 #include "stats/labels.hpp"
+#include "stats/whitening.hpp"
 
 namespace fastwls::bindings {
 namespace {
 
-py::tuple number_keys(const py::array_t<std::uint64_t, py::array::c_style>& keys) {
+struct Numbering {
+  py::object codes, first;
+};
+
+Numbering number_keys(const py::array_t<std::uint64_t, py::array::c_style>& keys) {
   if (keys.ndim() != 2) throw py::value_error("expected one row of words for each label");
   Index* numbers;
   py::object codes = new_vector(keys.shape(0), numbers);
@@ -16,32 +24,21 @@ py::tuple number_keys(const py::array_t<std::uint64_t, py::array::c_style>& keys
     const WithoutGil unlocked;
     first = number_labels(keys.data(), keys.shape(0), keys.shape(1), numbers);
   }
-  return py::make_tuple(codes, py::array_t<Index>(std::ssize(first), first.data()));
+  return {codes, py::array_t<Index>(std::ssize(first), first.data())};
 }
 
-py::object whiten(const Doubles& covariance, const Doubles& columns) {
-  if (covariance.ndim() != 2 || columns.ndim() != 2 || covariance.shape(0) != covariance.shape(1) ||
-      columns.shape(1) != covariance.shape(0)) {
+struct Whitened {
+  Matrix columns;
+  Vector sigma;
+};
+
+std::optional<Whitened> whiten_columns(Matrix covariance, Matrix columns) {
+  if (covariance.rows() != covariance.columns() || columns.columns() != covariance.rows())
     throw py::value_error("expected an (n, n) covariance and (m, n) columns");
-  }
-  const Index n = covariance.shape(0);
-  double* values;
-  py::object whitened = new_array(std::span(columns.shape(), 2), values);
-  std::copy_n(columns.data(), columns.size(), values);
-  Vector lower(covariance.data(), covariance.size());
-  double* pivots;
-  py::object diagonal = new_vector(n, pivots);
-  bool definite;
-  {
-    const WithoutGil unlocked;
-    definite = lapack::cholesky({lower.data(), n, n, n});
-    for (Index j = 0; definite && j < n; ++j) {
-      pivots[j] = lower[j * n + j];
-      for (Index i = j; i < n; ++i) lower[j * n + i] /= pivots[j];
-    }
-    if (definite) lapack::solve_lower({lower.data(), n, n, n}, false, {values, n, columns.shape(0), n});
-  }
-  return definite ? py::object(py::make_tuple(whitened, diagonal)) : py::none();
+  const WithoutGil unlocked;
+  auto sigma = whiten(std::move(covariance), columns);
+  if (!sigma) return {};
+  return Whitened{std::move(columns), std::move(*sigma)};
 }
 
 py::object sum_labelled(const Doubles& values, const Doubles& factors,
@@ -75,12 +72,13 @@ py::object triangles(const Doubles& values, py::handle weights_object) {
   py::object all = new_array(shape, r);
   {
     const WithoutGil unlocked;
-    parallel_for(
-        members, p > kernel_columns ? 0 : static_cast<double>(values.size() * (p + 12)), [&](Index m) {
-          Rows rows = columns_of(first + m * p * n, p, n, n);
-          rows.weights = {weights.data + m * weights.stride(2), weights.stride(1), 0, weights.element};
-          tsqr(rows, {}).write_unscaled(r + m * p * p);
-        });
+    parallel_for(members, factors_with_lapack(p, false) ? 0 : static_cast<double>(values.size() * (p + 12)),
+                 [&](Index m) {
+                   Rows rows = columns_of(first + m * p * n, p, n, n);
+                   rows.weights = {weights.data + m * weights.stride(2), weights.stride(1), 0,
+                                   weights.element};
+                   tsqr(rows, {}).write_unscaled(r + m * p * p);
+                 });
   }
   return all;
 }
@@ -88,10 +86,16 @@ py::object triangles(const Doubles& values, py::handle weights_object) {
 }  // namespace
 
 void bind_inference(py::module_& module) {
+  py::class_<Numbering>(module, "Numbering")
+      .def_readonly("codes", &Numbering::codes)
+      .def_readonly("first", &Numbering::first);
+  py::class_<Whitened>(module, "Whitened")
+      .def_readonly("columns", &Whitened::columns)
+      .def_readonly("sigma", &Whitened::sigma);
   module.def("number_labels", number_keys);
   module.def("sum_by_label", sum_labelled);
   module.def("triangles", triangles);
-  module.def("whiten", whiten);
+  module.def("whiten", whiten_columns);
 }
 
 }  // namespace fastwls::bindings

@@ -1,10 +1,10 @@
 // Stacks of problems, groups of rows, and rolling windows. A member's answer never depends on the thread
-// count, and one that a fast path cannot certify climbs the ladder alone.
+// count, and one that a fast path cannot certify is solved alone.
 #pragma once
 
 #include <span>
 
-#include "driver/problem.hpp"
+#include "driver/options.hpp"
 
 namespace fastwls {
 

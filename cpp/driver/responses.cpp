@@ -1,5 +1,8 @@
 #include "driver/responses.hpp"
 
+#include "driver/plan.hpp"
+#include "driver/problem.hpp"
+#include "factor/tsqr.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
@@ -7,16 +10,10 @@ namespace {
 
 constexpr Index responses_per_pass = 96;
 
-Rows some_responses(Rows rows, Index first, Index count) {
-  rows.y.data += first * rows.y.column_stride;
-  rows.responses = count;
-  return rows;
-}
-
 // P = W X R^-1 and the weights, both zero in absent rows.
 void form_projector(const Rows& design, const Matrix& inverse, Matrix& projector, Vector& weights) {
   const Index p = design.columns, height = std::min(design.count, cached_tile_rows(2 * p)),
-              chunk = 16 * height;
+              chunk = tuning::tiles_per_chunk * height;
   parallel_for(ceil_div(design.count, chunk), work_of(design, static_cast<double>(p * (p + 30))),
                [&](Index task) {
                  OwnedTile tile(p, height), projected(p, height);
@@ -38,13 +35,13 @@ void form_projector(const Rows& design, const Matrix& inverse, Matrix& projector
 void solve_by_projection(const Rows& rows, const Slot& slot) {
   const Rows bare = some_responses(rows, 0, 0);
   const Index n = rows.count, p = rows.columns;
-  const Factor factor = tsqr(bare, {});
+  const QrFactor factor = tsqr(bare, {});
   const Analysis analysis(factor, rows.precision);
-  const double weight_sum = factor.tally()[tally::weight_sum];
-  const bool hopeless =
-      kernel_backward_error * analysis.amplification * std::sqrt(weight_sum) > coef_tolerance ||
-      !(analysis.condition < 1e4);
-  if (needs_scaling(factor.tally(), p) || !analysis.full_rank || hopeless) return;
+  const double weight_sum = factor.statistics.weight_sum;
+  const bool hopeless = tuning::kernel_backward_error * analysis.amplification * std::sqrt(weight_sum) >
+                            tuning::coef_tolerance ||
+                        !(analysis.condition < tuning::projection_condition);
+  if (factor.statistics.needs_scaling() || !analysis.full_rank || hopeless) return;
 
   Matrix projector(n, p), defect(p, p);
   Vector weights(n);
@@ -64,9 +61,9 @@ void solve_by_projection(const Rows& rows, const Slot& slot) {
                             analysis.condition,
                             weight_sum,
                             rows.precision};
-  Workspace scratch(kernel->response_workspace(p, p));
-  if (rows.intercept) kernel->project(design, all_ones(), 1, defect.data(), p, scratch.data());
-  kernel->project(design, rows.x, p - rows.intercept, defect.data() + rows.intercept, p, scratch.data());
+  Workspace scratch(kernel().response_workspace(p, p));
+  if (rows.intercept) kernel().project(design, all_ones(), 1, defect.data(), p, scratch.data());
+  kernel().project(design, rows.x, p - rows.intercept, defect.data() + rows.intercept, p, scratch.data());
   for (Index i = 0; i < p * p; ++i) defect.data()[i] -= factor.row(0)[i];
 
   const Index block = std::min(responses_per_pass, round_up(ceil_div(rows.responses, 2), max_lanes));
@@ -74,18 +71,19 @@ void solve_by_projection(const Rows& rows, const Slot& slot) {
                [&](Index task) {
                  const Rows part =
                      some_responses(rows, task * block, std::min(block, rows.responses - task * block));
-                 Workspace work(kernel->response_workspace(p, block));
-                 kernel->solve_responses(design, part.y, part.responses, slot.results,
-                                         slot.first + task * block * slot.step, slot.step, work.data());
+                 Workspace work(kernel().response_workspace(p, block));
+                 kernel().solve_responses(design, part.y, part.responses, slot.results,
+                                          slot.first + task * block * slot.step, slot.step, work.data());
                });
 }
 
-// The responses ride along with the fold. One with a missing value has rows of its own, so it goes alone.
+// The responses ride along with the factorisation. One with a missing value has rows of its own, so it goes
+// alone.
 void solve_together(const Rows& rows, const SolveOptions& options, const Slot& slot, Index first,
                     Index count) {
   try {
-    solve(some_responses(rows, first, count), options,
-          {slot.results, slot.first + first * slot.step, slot.step});
+    solve_problem(some_responses(rows, first, count), options,
+                  {slot.results, slot.first + first * slot.step, slot.step});
   } catch (const InvalidValue&) {
     if (!rows.drop_missing || count == 1) throw;
     for (Index c = first; c < first + count; ++c) solve_together(rows, options, slot, c, 1);
@@ -93,9 +91,14 @@ void solve_together(const Rows& rows, const SolveOptions& options, const Slot& s
 }
 
 void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& slot) {
-  const Index p = rows.columns, k = rows.responses, block = std::max<Index>(48, 2 * p);
-  const bool many = k >= std::max<Index>(16, 3 * p) && rows.count >= p && p > 0;
-  if (k <= block && !many) return solve_together(rows, given, slot, 0, k);
+  const Index p = rows.columns, k = rows.responses, block = std::max(tuning::responses_per_factor, 2 * p);
+  const auto projects = [&](const SolveOptions& options) {
+    return Plan({rows, options, slot.results.detail}).allows(Path::projection);
+  };
+  SolveOptions settled = given;
+  settled.cutoff = nullptr, settled.full_rank = true;
+  if (k <= block && (k < tuning::least_projected_responses || !projects(settled)))
+    return solve_together(rows, given, slot, 0, k);
 
   const auto rank = [&](Index c) -> Index& { return slot.results.rank[slot.first + c * slot.step]; };
   for (Index c = 0; c < k; ++c) rank(c) = unsolved;
@@ -103,13 +106,12 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
   if (options.cutoff && !rows.drop_missing) {
     // Full rank for one response is full rank for all.
     solve_together(rows, options, slot, 0, 1);
-    if (rank(0) == p) options.cutoff = nullptr, options.full_rank = true;
+    if (rank(0) == p) options = settled;
   }
-  if (many && !options.ridge && !options.cutoff && !options.lapack && options.min_rows == 1 &&
-      !rows.unwhitened.data)
-    solve_by_projection(rows, slot);
+  if (projects(options)) solve_by_projection(rows, slot);
 
-  // Runs of unsolved responses, bridging the gaps that are cheaper to redo than to refold the design for.
+  // Runs of unsolved responses, bridging the gaps that are cheaper to redo than to factor the design again
+  // for.
   std::vector<std::pair<Index, Index>> runs;
   for (Index c = 0; c < k; ++c) {
     if (rank(c) != unsolved) continue;

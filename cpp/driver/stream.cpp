@@ -2,22 +2,21 @@
 
 #include <numeric>
 
+#include "driver/from_factor.hpp"
+#include "driver/write.hpp"
+#include "factor/tsqr.hpp"
+#include "rank/basis.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
 namespace {
 
-// Weights up to this ratio move a distance between columns by at most 2^10, which keeps exact dependence
-// (2^-53) below the rank rule's tolerance.
-constexpr double mild_weights = 0x1p20;
 constexpr Index sampled_rows = 32;
 
 // A guess at each column's mean from a few rows, or zero where the column is nearly centred as it is. Sums
 // start from the heaviest row, so a constant column gets its own value exactly.
 Vector sampled_origin(Rows rows) {
-  const Index step = std::max<Index>(1, rows.count / sampled_rows);
-  rows.count /= step;
-  for (View* view : {&rows.x, &rows.y, &rows.weights}) view->row_stride *= step;
+  rows = every_nth_row(rows, std::max<Index>(1, rows.count / sampled_rows));
   Vector origin(width_of(rows));
   OwnedTile tile(origin.size(), rows.count);
   if (Index cursor = 0; !tile.next(rows, cursor, rows.count)) return origin;
@@ -26,23 +25,23 @@ Vector sampled_origin(Rows rows) {
   const double total = std::accumulate(weights, weights + tile.height, 0.0);
   for (Index j = 1; j < origin.size(); ++j) {
     const double* column = column_of(tile, j);
-    double offset = 0, spread = 0;
+    double offset = 0, deviation = 0;
     for (Index i = 0; i < tile.height; ++i) {
       const double term = weights[i] * (column[i] - column[heaviest]);
-      offset += term, spread += std::abs(term);
+      offset += term, deviation += std::abs(term);
     }
     const double mean = column[heaviest] + offset / total;
-    if (std::abs(mean) > 2 * spread / total && std::abs(mean) <= safe_size) origin[j] = mean;
+    if (std::abs(mean) > 2 * deviation / total && std::abs(mean) <= tuning::safe_size) origin[j] = mean;
   }
   return origin;
 }
 
 // Each column's weighted mean, less the origin.
-double mean_of(const Factor& factor, Index j) { return factor.row(0)[j] / factor.row(0)[0]; }
+double mean_of(const QrFactor& factor, Index j) { return factor.row(0)[j] / factor.row(0)[0]; }
 
-// A fold disturbs a column in proportion to its length. So the origin should leave it no longer than it was,
-// and at most four times as long as centring would.
-bool is_near_mean(const Factor& factor, const Vector& origin) {
+// Householder QR disturbs a column in proportion to its length. So the origin should leave it no longer than
+// it was, and at most four times as long as centring would.
+bool is_near_mean(const QrFactor& factor, const Vector& origin) {
   for (Index j = 1; j < origin.size(); ++j) {
     const double along = std::abs(factor.row(0)[j]), length = factor.length(j);
     if (along > std::abs(factor.row(0)[j] + origin[j] * factor.row(0)[0]) ||
@@ -52,19 +51,19 @@ bool is_near_mean(const Factor& factor, const Vector& origin) {
   return true;
 }
 
-Factor factor_near_mean(const Rows& rows, Vector& origin) {
+QrFactor factor_near_mean(const Rows& rows, Vector& origin) {
   origin = sampled_origin(rows);
-  const auto fold = [&] {
+  const auto factor_rows = [&] {
     return tsqr(rows, {.log_weights = true, .origin = origin.size() ? origin.data() : nullptr});
   };
-  Factor factor = fold();
-  if (needs_scaling(factor.tally(), factor.width())) {
+  QrFactor factor = factor_rows();
+  if (factor.statistics.needs_scaling()) {
     origin = {};
-    return fold();
+    return factor_rows();
   }
   if (factor.count() == 0 || is_near_mean(factor, origin)) return factor;
   for (Index j = 1; j < origin.size(); ++j) origin[j] += mean_of(factor, j);
-  return fold();
+  return factor_rows();
 }
 
 std::vector<Index> range(Index first, Index end) {
@@ -94,16 +93,16 @@ void restore_intercept(const Vector& origin, Solution& solution) {
 
 struct Stream::Solved {
   Solution solution;
-  Factor factor;  // of the columns and responses as given, which fixes the solution's units
+  QrFactor factor;  // of the columns and responses as given, which fixes the solution's units
 };
 
 Stream::Stream(const Rows& rows) : factor_(0, 0) {
   factor_ = factor_near_mean(rows, origin_);
-  if (weight_ratio(factor_.tally()) > mild_weights)
+  if (factor_.statistics.weight_ratio() > tuning::mild_weight_ratio)
     unweighted_ = tsqr(rows, {.unweighted = true, .origin = origin_.size() ? origin_.data() : nullptr});
 }
 
-Stream::Stream(Factor factor, Vector origin, std::optional<Factor> unweighted)
+Stream::Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted)
     : factor_(std::move(factor)), origin_(std::move(origin)), unweighted_(std::move(unweighted)) {
   const bool has_origin = origin_.size() == factor_.width() && origin_[0] == 0 &&
                           std::ranges::all_of(origin_, [](double value) { return std::isfinite(value); });
@@ -125,8 +124,8 @@ Stream Stream::about(Vector origin) const {
   return moved;
 }
 
-std::optional<Factor> Stream::evenly_weighted() const {
-  if (unweighted_ || weight_ratio(factor_.tally()) > mild_weights) return unweighted_;
+std::optional<QrFactor> Stream::evenly_weighted() const {
+  if (unweighted_ || factor_.statistics.weight_ratio() > tuning::mild_weight_ratio) return unweighted_;
   return factor_.with_mean_weight_one();
 }
 
@@ -139,7 +138,7 @@ void Stream::merge(Stream other) {
   if (factor_.count() == 0) return void(*this = std::move(other));
 
   Vector mean = other.origin_.size() > 0 ? origin_ : Vector();
-  const double ours = factor_.tally()[tally::weight_sum], theirs = other.factor_.tally()[tally::weight_sum];
+  const double ours = factor_.statistics.weight_sum, theirs = other.factor_.statistics.weight_sum;
   const auto& [heavy, light] = ours >= theirs ? std::tie(*this, other) : std::tie(other, *this);
   for (Index j = 1; j < mean.size(); ++j) {
     const double start = heavy.origin_[j] + mean_of(heavy.factor_, j);
@@ -148,10 +147,9 @@ void Stream::merge(Stream other) {
   }
   *this = about(mean), other = other.about(mean);
 
-  const double *first = factor_.tally(), *second = other.factor_.tally();
-  if (std::max(first[tally::weight_max], second[tally::weight_max]) /
-          std::min(first[tally::weight_min], second[tally::weight_min]) >
-      mild_weights) {
+  const RowStatistics &first = factor_.statistics, &second = other.factor_.statistics;
+  if (std::max(first.weight_max, second.weight_max) / std::min(first.weight_min, second.weight_min) >
+      tuning::mild_weight_ratio) {
     const auto even = other.evenly_weighted();
     unweighted_ = even ? evenly_weighted() : std::nullopt;
     if (unweighted_) unweighted_->merge(*even);
@@ -164,7 +162,7 @@ Stream Stream::with_response(Index response) const {
   const Index p = factor_.columns(), chosen[] = {p + response};
   Vector origin = origin_;
   if (origin.size() > 0) origin[p] = origin[p + response], origin.shrink(p + 1);
-  const auto select = [&](const Factor& factor) { return factor.select(range(0, p), chosen); };
+  const auto select = [&](const QrFactor& factor) { return select_columns(factor, range(0, p), chosen); };
   return {select(factor_), std::move(origin),
           unweighted_ ? std::optional(select(*unweighted_)) : std::nullopt};
 }
@@ -176,8 +174,8 @@ Stream::Solved Stream::solve_columns(std::span<const Index> columns, const Strea
   const Index p = std::ssize(columns);
   std::vector<Index> responses = range(factor_.columns(), factor_.width());
   if (model.of_ones) std::ranges::fill(responses, 0);
-  const auto select = [&](const Factor& factor) {
-    return p == factor.columns() && !model.of_ones ? factor : factor.select(columns, responses);
+  const auto select = [&](const QrFactor& factor) {
+    return p == factor.columns() && !model.of_ones ? factor : select_columns(factor, columns, responses);
   };
 
   Vector epsilon(p, uninitialized), origin(origin_.size() > 0 ? p + factor_.responses() : 0);
@@ -186,17 +184,16 @@ Stream::Solved Stream::solve_columns(std::span<const Index> columns, const Strea
                  : precision.columns ? precision.columns[columns[j] - 1]
                                      : precision.design;
   for (Index j = 0; j < origin.size(); ++j) origin[j] = origin_[j < p ? columns[j] : responses[j - p]];
-  const Factor chosen = select(factor_);
-  std::optional<Factor> even = remote ? std::nullopt : evenly_weighted();
-  if (even) even = select(*even);
-  const RowSource::Folded folded{chosen,
-                                 {precision.design, epsilon.data(), precision.response},
-                                 remote,
-                                 even ? &*even : nullptr,
-                                 origin.size() > 0 ? origin.data() : nullptr};
-  RowSource source(folded, p > 0 && columns[0] == 0, ridge);
-  Factor whole(0, 0);
-  Solution solution = solve_folded(source, wanted, whole);
+
+  const std::optional<QrFactor> even = remote ? std::nullopt : evenly_weighted();
+  const Summary unweighted = even ? select(*even).summary() : Summary();
+  RowSource source({.precision = {precision.design, epsilon.data(), precision.response},
+                    .remote = remote,
+                    .unweighted = even ? &unweighted : nullptr,
+                    .origin = origin.size() > 0 ? origin.data() : nullptr},
+                   p > 0 && columns[0] == 0, ridge);
+  QrFactor whole = add_penalty(source, select(factor_));
+  Solution solution = solve_from_factor({source, {}, {}, {wanted, 0, 1}}, whole);
   if (origin.size() > 0) restore_intercept(origin, solution);
   for (Index j = 1; j < origin.size(); ++j) whole.row(0)[j] += origin[j] * whole.row(0)[0];
   return {std::move(solution), std::move(whole)};
@@ -221,7 +218,7 @@ std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& pre
   };
   for (Index c = 0; c < solution.coef.rows(); ++c) move_first(solution.coef[c], 1);
   move_first(solution.cov_factor.data(), solution.cov_factor.columns());
-  solved.factor = about({}).factor_.select(range(1, p + 1), range(p + 1, factor_.width()));
+  solved.factor = select_columns(about({}).factor_, range(1, p + 1), range(p + 1, factor_.width()));
   return solved;
 }
 
@@ -247,12 +244,13 @@ double Stream::solve(const StreamModel& model, const double* ridge, const Precis
     // No model fits better than the stream's own, whose residual was found near the mean and so more exactly.
     const double least = std::sqrt(factor_.squares()[c]);
     if (may_shift && !is_shifted &&
-        least > 16 * kernel_backward_error * factor_.length(factor_.columns() + c))
+        least > 16 * tuning::kernel_backward_error * factor_.length(factor_.columns() + c))
       solution.norm_error[c] = std::min(solution.norm_error[c], least / 8);
     if (solution.norm[c] <= solution.norm_error[c]) solution.norm[c] = 0;
   }
-  write(solution, &solved->factor, count, precision, {results, 0, 1});
-  return solution.uncertainty;
+  write(solution, solved->factor, count, precision, {results, 0, 1});
+  return std::accumulate(solution.error_bound.begin(), solution.error_bound.end(), 0.0,
+                         [](double a, double b) { return std::max(a, b); });
 }
 
 }  // namespace fastwls

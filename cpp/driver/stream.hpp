@@ -1,9 +1,10 @@
-// Rows that arrive in parts, each folded once and then merged with the others.
+// Rows that arrive in parts, each factored once and then merged with the others.
 #pragma once
 
 #include <optional>
 
-#include "driver/problem.hpp"
+#include "accuracy/solution.hpp"
+#include "rows/source.hpp"
 
 namespace fastwls {
 
@@ -19,23 +20,22 @@ class Stream {
   // `rows` has an intercept. Throws InvalidValue.
   explicit Stream(const Rows& rows);
   // Throws std::invalid_argument if the parts do not belong together.
-  Stream(Factor factor, Vector origin, std::optional<Factor> unweighted);
+  Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted);
 
   // Of sqrt(W) ([1 X Y] - origin). Measuring from near the mean keeps the digits of time stamps and the like.
-  const Factor& factor() const { return factor_; }
+  const QrFactor& factor() const { return factor_; }
   // Empty if the data or the weights need scaling.
   const Vector& origin() const { return origin_; }
   // The same under equal weights. It is held only where the weights are too unequal for `factor` to stand in.
-  const std::optional<Factor>& unweighted() const { return unweighted_; }
+  const std::optional<QrFactor>& unweighted() const { return unweighted_; }
 
   void merge(Stream other);
   Stream with_response(Index response) const;
   // The same rows under equal weights, as nearly as that is known.
   Stream without_weights() const;
 
-  // `precision` and `ridge` have an entry for each of X's columns and of the model's, in that order. Without
-  // `remote`, returns a bound on the error in the promise's measure; with it the promise holds, and this
-  // returns 0.
+  // `precision` and `ridge` have an entry for each of X's columns and of the model's, in that order. Returns
+  // a bound on the error in the promise's measure, which with `remote` meets the promise.
   double solve(const StreamModel& model, const double* ridge, const Precision& precision,
                const RowSource::Remote* remote, const Results& results) const;
 
@@ -45,12 +45,12 @@ class Stream {
                        const Precision& precision, const RowSource::Remote* remote,
                        const Results& wanted) const;
   std::optional<Solved> solve_by_own_constant(const Precision& precision, const Results& wanted) const;
-  std::optional<Factor> evenly_weighted() const;
+  std::optional<QrFactor> evenly_weighted() const;
   Stream about(Vector origin) const;
 
-  Factor factor_;
+  QrFactor factor_;
   Vector origin_;
-  std::optional<Factor> unweighted_;
+  std::optional<QrFactor> unweighted_;
 };
 
 }  // namespace fastwls

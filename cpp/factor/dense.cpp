@@ -3,28 +3,27 @@
 #include <cmath>
 #include <numeric>
 
-#include "factor/tsqr.hpp"
 #include "kernel/error_bound.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls {
 namespace {
 
-// Up to here our own products keep pace with LAPACK, whose threads would then spin for a tenth of a second
-// on the cores that the next pass over the rows needs.
-constexpr Index own_triangle_side = 1500;
-constexpr Index strip_columns = 32, block_rows = 24;
+// Shapes that fill the registers of Kernel::add_product.
+constexpr Index strip_columns = 32, block_rows = 24, substitution_rows = 6;
+// Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.
+constexpr double tiny_squares = 0x1p-900;
 
 // Columns [left, right) of R^-1, by back substitution.
 void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {
   const auto subtract = [&](Index top, Index rows, Index first, Index last) {
-    kernel->add_product(
+    kernel().add_product(
         {r.data + top * r.stride + first, r.stride, 1, rows, last - first, inverse[first] + left, r.side}, -1,
         right - left, inverse[top] + left, r.side);
   };
   for (Index j = left; j < right; ++j) inverse[j][j] = 1;
   for (Index bottom = right, top; bottom > 0; bottom = top) {
-    top = std::max<Index>(0, bottom - 6);
+    top = std::max<Index>(0, bottom - substitution_rows);
     if (bottom < right) subtract(top, bottom - top, bottom, right);
     for (Index i = bottom - 1; i >= top; --i) {
       if (i + 1 < bottom) subtract(i, 1, i + 1, bottom);
@@ -38,8 +37,8 @@ void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {
 bool factor_by_blocks(double* rows, Index side, Index width) {
   const auto subtract = [&](Index top, Index count, Index first, Index left, Index right) {
     const double* done = rows + first * width;
-    kernel->add_product({done + top, 1, width, count, top - first, done + left, width}, -1, right - left,
-                        rows + top * width + left, width);
+    kernel().add_product({done + top, 1, width, count, top - first, done + left, width}, -1, right - left,
+                         rows + top * width + left, width);
   };
   for (Index top = 0; top < side; top += block_rows) {
     const Index bottom = std::min(side, top + block_rows);
@@ -60,8 +59,9 @@ bool factor_by_blocks(double* rows, Index side, Index width) {
   return true;
 }
 
-// dgemm packs its operands, which a product with a few vectors does not repay.
-bool suits_blas(const Matrix& a, bool may_use_blas) { return may_use_blas && a.rows() >= 4; }
+bool suits_blas(const Matrix& a, bool may_use_blas) {
+  return may_use_blas && a.rows() >= tuning::least_blas_vectors;
+}
 
 }  // namespace
 
@@ -77,7 +77,7 @@ double dot(const double* a, const double* b, Index count) {
 
 double length_of(const double* values, Index count) {
   const double squares = dot(values, values, count);
-  if (squares > 0x1p-900 && squares < 0x1p900) return std::sqrt(squares);
+  if (squares > tiny_squares && squares < 1 / tiny_squares) return std::sqrt(squares);
   return std::accumulate(values, values + count, 0.0,
                          [](double a, double b) { return b == 0 ? a : std::hypot(a, b); });
 }
@@ -85,7 +85,7 @@ double length_of(const double* values, Index count) {
 double make_reflector(double* x, Index count, double& tau) {
   const double squares = dot(x, x, count);
   tau = 0;
-  if (count == 1 || squares < 0x1p-900) return x[0];
+  if (count == 1 || squares < tiny_squares) return x[0];
   const double head = -std::copysign(std::sqrt(squares), x[0]);
   x[0] -= head;
   tau = -1 / (head * x[0]);
@@ -94,11 +94,11 @@ double make_reflector(double* x, Index count, double& tau) {
 
 Matrix inverse_of(Triangle r) {
   Matrix inverse(r.side, r.side);
-  if (r.side < 16) {
+  if (r.side < tuning::blocked_triangle_side) {
     invert(r.side, r.data, r.stride, inverse.data());
     return inverse;
   }
-  if (r.side <= own_triangle_side) {
+  if (r.side <= tuning::own_triangle_side) {
     parallel_for(ceil_div(r.side, strip_columns), static_cast<double>(r.side * r.side * r.side / 6),
                  [&](Index strip) {
                    const Index right = r.side - strip * strip_columns;
@@ -115,7 +115,7 @@ Matrix inverse_of(Triangle r) {
 }
 
 void solve_rows(Triangle r, Matrix& rows) {
-  if (r.side > narrow_columns && rows.rows() >= 4) {
+  if (r.side > tuning::narrow_columns && rows.rows() >= tuning::least_blas_vectors) {
     return lapack::solve_lower({const_cast<double*>(r.data), r.side, r.side, r.stride}, true,
                                transposed(rows));
   }
@@ -123,7 +123,7 @@ void solve_rows(Triangle r, Matrix& rows) {
 }
 
 bool factor_definite(double* rows, Index side, Index width) {
-  if (side <= own_triangle_side) return factor_by_blocks(rows, side, width);
+  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width);
   if (!lapack::cholesky({rows, side, side, width})) return false;
   for (Index i = 0; i < side; ++i) {
     double* rest = rows + i * width + side;
@@ -160,7 +160,8 @@ Matrix product_with_transpose(const Matrix& a, MatrixView b, bool may_use_blas) 
 
 void solve_definite(Matrix& a, Matrix& rows, bool may_use_blas) {
   const Index side = a.rows();
-  if (may_use_blas && side > 32) return lapack::solve_square(transposed(a), transposed(rows));
+  if (may_use_blas && side >= tuning::least_blas_side)
+    return lapack::solve_square(transposed(a), transposed(rows));
   // a = L U needs no pivoting. Then z' L U = t'.
   for (Index j = 0; j < side; ++j) {
     for (Index i = j + 1; i < side; ++i) {
@@ -178,7 +179,7 @@ void solve_definite(Matrix& a, Matrix& rows, bool may_use_blas) {
 Indices factor_pivoted(Matrix& columns) {
   const Index p = columns.rows(), height = columns.columns();
   Indices order(p, uninitialized);
-  if (p > narrow_columns) {
+  if (p > tuning::narrow_columns) {
     lapack::factor_pivoted(transposed(columns), order.data());
     return order;
   }
@@ -191,7 +192,7 @@ Indices factor_pivoted(Matrix& columns) {
       if (const double squares = dot(columns[c] + j, columns[c] + j, count); squares > most)
         best = c, most = squares;
     }
-    if (most < 0x1p-900) break;
+    if (most < tiny_squares) break;
     if (best != j) std::swap_ranges(columns[j], columns[j] + height, columns[best]);
     std::swap(order[j], order[best]);
     double* reflector = columns[j] + j;

@@ -1,5 +1,5 @@
-// The same fold for wider tiles, a panel of reflectors at a time. A column is then loaded twice and stored
-// once for 2 * block_short multiply-adds, so the tile may be tall and live in the second-level cache.
+// The same QR update for wider tiles, a panel of reflectors at a time. A column is then loaded twice and
+// stored once for 2 * block_short multiply-adds, so the tile may be tall and live in the second-level cache.
 //
 // The dot products are all taken before the panel is applied. Reflector i corrects its own for the earlier
 // ones: dot += sum over k < i of (tail k . tail i) * step k. This is the compact WY form without its T.
@@ -67,7 +67,8 @@ void update_qr_blocked(const Tile& tile, Index first, Index pivots, double* r, d
   };
   // Once the remaining columns fit the first-level cache, single reflectors have less overhead.
   Index j = first;
-  for (; j + block_short <= pivots && (columns - j) * tile.height > cached_doubles; j += block_short) {
+  for (; j + block_short <= pivots && (columns - j) * tile.height > tuning::cached_doubles;
+       j += block_short) {
     Panel panel{vector_column(tile, j), {}, {}};
     double* row = r + j * columns;
     update_qr(part(j, block_short), block_short, row + j, columns, row, work, Upcoming{}, panel.reflectors);

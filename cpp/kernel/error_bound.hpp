@@ -1,10 +1,10 @@
 // The error bound that R gives for its own solution. The solver uses these templates on doubles, and the
 // kernel on vectors with one problem to a lane. Every test is written so that NaN fails it.
 //
-// Householder QR is exact for data whose every column is off by at most `noise` times its length. With
-// sensitivity[j] the length of row j of R^-1, coefficient j is then off by at most
+// Householder QR is exact for data whose every column is off by at most `backward_error` times its length.
+// With sensitivity[j] the length of row j of R^-1, coefficient j is then off by at most
 //
-//   noise * sensitivity[j] * (|y| + |length * b| + condition * |residual|)
+//   backward_error * sensitivity[j] * (|y| + |length * b| + condition * |residual|)
 //
 // to first order: rounding disturbs y, disturbs X b, and tilts the columns towards the residual.
 #pragma once
@@ -13,19 +13,9 @@
 
 namespace fastwls {
 
-inline constexpr double unit_roundoff = 0x1p-53;
-inline constexpr double kernel_backward_error = 32 * unit_roundoff,
-                        lapack_backward_error = 128 * unit_roundoff;
-inline constexpr double coef_tolerance = 1e-12;    // the twelve-digit promise
-inline constexpr double norm_tolerance = 1e-10;    // relative, for the residual's length
-inline constexpr double rank_tolerance = 0x1p-42;  // a unit column this near the others' span is dependent
-inline constexpr double tiny_length = 0x1p-350;    // below this, squares lost to underflow could matter
-// Beyond this condition, R leaves a covariance fewer than about nine digits.
-inline constexpr double covariance_condition = 1e7;
-
 // A coarser type moves the tolerance up to two of its own last places.
 static constexpr double rank_tolerance_for(double epsilon) {
-  return 2 * epsilon > rank_tolerance ? 2 * epsilon : rank_tolerance;
+  return 2 * epsilon > tuning::rank_tolerance ? 2 * epsilon : tuning::rank_tolerance;
 }
 
 namespace {
@@ -78,7 +68,7 @@ Conditioning<Real> conditioning_of(Index p, const Real* r, Index stride, const R
     condition2 += sensitivity * length2[j];
     all2 += sensitivity;
   }
-  const auto trusted = all2 < 1 / (tiny_length * tiny_length);
+  const auto trusted = all2 < 1 / (tuning::tiny_length * tuning::tiny_length);
   const Real infinite = Real{} + __builtin_inf();
   return {trusted ? root(amplification2) : infinite, trusted ? root(condition2) : infinite};
 }
@@ -116,47 +106,67 @@ Value roundoff_of(Value y_length, Value terms, const Precision& precision) {
   return precision.response * y_length + double_epsilon * terms;
 }
 
+// What a path can prove of its answer. Each error is a bound, and is infinite or NaN where there is none.
 template <class Value>
-struct Bounds {
-  Value y_length, terms;
-  Value coef_error;  // the largest error[j] * size[j]
-  Value scale;
-  Value norm_error;
+struct ErrorBound {
+  Value coef_error, scale;  // the largest error[j] * size[j], and what the promise measures it against
+  Value norm_error, norm;   // of the weighted residual
+  Value covariance_error;   // relative
+};
+
+template <class Value>
+auto certifies_covariance(const ErrorBound<Value>& bound, Detail detail) {
+  return (detail >= Detail::covariance ? bound.covariance_error : Value{}) < tuning::covariance_tolerance;
+}
+
+// The one test of whether an answer may be returned.
+template <class Value>
+auto certifies(const ErrorBound<Value>& bound, Detail detail) {
+  auto certified = bound.coef_error <= tuning::coef_tolerance * bound.scale;
+  if (detail >= Detail::norms) certified &= bound.norm_error <= tuning::norm_tolerance * bound.norm;
+  return certified & certifies_covariance(bound, detail);
+}
+
+// In the promise's measure, with the last rounding of the coefficients.
+template <class Value>
+Value relative_error(const ErrorBound<Value>& bound) {
+  return unit_roundoff + (bound.coef_error == 0 ? Value{} : bound.coef_error / bound.scale);
+}
+
+// The lengths that a response's rounding errors are proportional to.
+template <class Value>
+struct FitLengths {
+  Value y, terms, residual;  // `terms` is the length of the vector of length[j] * b[j]
 };
 
 // `explained` and `squares` are the sums of squares of Q'y and of the residual.
 template <class Real, class Value>
-Bounds<Value> bounds_of(Index p, const Value* coef, Value explained, Value squares, const Real* length2,
-                        const Real* size, const Conditioning<Real>& conditioning, Real weight_sum,
-                        double noise) {
+FitLengths<Value> fit_lengths(Index p, const Value* coef, Value explained, Value squares,
+                              const Real* length2) {
   Value terms2{};
   for (Index j = 0; j < p; ++j) terms2 += coef[j] * coef[j] * length2[j];
-  const Value y_length = root(explained + squares), terms = root(terms2);
-  const Value disturbance = noise * (y_length + terms);
-  const Value tilt = noise * conditioning.condition * root(squares);
-  return {y_length, terms, conditioning.amplification * (disturbance + tilt),
-          promised_scale(p, coef, size, y_length, weight_sum), disturbance};
+  return {root(explained + squares), root(terms2), root(squares)};
 }
 
-// The bounds are first-order in noise * condition.
+// The bound at the top of this file.
+template <class Real, class Value>
+ErrorBound<Value> qr_error_bound(const FitLengths<Value>& lengths, Value scale,
+                                 const Conditioning<Real>& conditioning, double backward_error) {
+  const Value disturbance = backward_error * (lengths.y + lengths.terms);
+  const Value tilt = backward_error * conditioning.condition * lengths.residual;
+  return {conditioning.amplification * (disturbance + tilt), scale, disturbance, lengths.residual,
+          Value{} + unit_roundoff * conditioning.condition};
+}
+
+// Whether that bound, which is first-order in backward_error * condition, applies.
 template <class Real>
-auto is_first_order(const Conditioning<Real>& conditioning, double noise) {
-  return noise * conditioning.condition < 0.1;
+auto is_first_order(const Conditioning<Real>& conditioning, double backward_error) {
+  return backward_error * conditioning.condition < tuning::first_order_limit;
 }
 
 template <class Value>
-auto escapes_underflow(const Bounds<Value>& bounds, Value y_size) {
-  return (bounds.y_length > tiny_length) | (y_size == 0);
-}
-
-template <class Value>
-auto certifies_coef(const Bounds<Value>& bounds) {
-  return bounds.coef_error <= coef_tolerance * bounds.scale;
-}
-
-template <class Value>
-auto certifies_norm(const Bounds<Value>& bounds, Value norm) {
-  return bounds.norm_error <= norm_tolerance * norm;
+auto escapes_underflow(Value y_length, Value y_size) {
+  return (y_length > tuning::tiny_length) | (y_size == 0);
 }
 
 }  // namespace

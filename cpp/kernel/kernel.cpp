@@ -20,7 +20,7 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .weigh = weigh<double>,
     .sum_log_weights = sum_log_weights,
     .update_qr = update_qr_blocked,
-    .solve_tiny = solve_tiny,
+    .solve_unrolled = solve_unrolled,
     .residual = residual,
     .gradient = gradient,
     .cross = cross,

@@ -3,13 +3,12 @@
 // any shared inline function.
 #pragma once
 
-#include "support/view.hpp"
+#include "support/results.hpp"
+#include "tuning.hpp"
 
 namespace fastwls {
 
 inline constexpr Index max_lanes = 8;
-inline constexpr Index tiny_columns = 6;
-inline constexpr Index cached_doubles = 4096;  // as many as a first-level cache surely holds
 
 // Rows of [X Y], column-major and aligned to a cache line. Three more columns follow: the weights and
 // two of working space. Absent and padding rows have weight zero and finite values.
@@ -32,13 +31,11 @@ static inline double* weights_of(const Tile& tile) { return column_of(tile, tile
 // An odd number of cache lines keeps the columns off each other's cache sets.
 static constexpr Index tile_stride(Index capacity) { return capacity | 8; }
 
-// A tally is an array of these sums over the present rows, followed by each column's largest magnitude.
-namespace tally {
-enum : Index { count, weight_sum, weight_max, weight_min, log_weight_sum, sizes };
-}
-
-// Inside these limits no square, and no term of the error bounds, can overflow.
-inline constexpr double safe_size = 0x1p64, safe_weight = 0x1p128;
+// Over the present rows: of one problem if Real is double, and of one to a lane if it is a vector.
+template <class Real>
+struct WeightSums {
+  Real count, weight_sum, weight_max, weight_min, log_weight_sum;
+};
 
 // Memory that the next tile will need: `pieces` runs of `bytes` each, `stride` apart.
 struct Upcoming {
@@ -61,27 +58,6 @@ struct TwoSidedStep {
   Index side, stride, row;
   double tau;
   double *u, *old_u, *z, *t, *v;
-};
-
-// Where answers go: arrays over the members. Those from `norm` on may be null, which saves their cost.
-struct Results {
-  double* coef;  // p each
-  Index* rank;
-  Index* nobs;  // of present rows
-  // The root of the weighted residual sum of squares is norm * 2^exponent.
-  double* residual_norm;
-  Index* exponent;
-  double* roundoff;  // in the units of `norm`: a residual this short may be nothing but rounding
-  // p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
-  // generalised inverse; the others span the null space of X.
-  double* cov_factor;
-  double* unit_stderr;         // p each: the row lengths of F, NaN where a coefficient is not estimable
-  double* residual;            // n each; NaN in absent rows, as is the next
-  double* one_minus_leverage;  // n each: 1 - leverage
-  double* basis;               // p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows
-  // In the units of `norm`: a bound on the error of any unit combination of the sums of basis * weighted
-  // residual. Zero where the rows differ so much in size that a bound on the whole says nothing.
-  double* score_error;
 };
 
 // Members of a batch with one response each, `offset` bytes away from the member that `rows` describes.
@@ -108,18 +84,19 @@ struct Kernel {
   // Fills the tile with unscaled present rows from [cursor, end) and advances the cursor. Returns false
   // at an invalid weight.
   bool (*read)(const Rows& rows, Index& cursor, Index end, Tile& tile);
-  // Adds the tile to the tally, all but log_weight_sum, then subtracts `origin` from each row, unless it is
-  // null, and multiplies the row by its weight's root.
-  void (*weigh)(const Tile& tile, double* tally, const double* origin);
+  // Adds the tile to `sums`, all but log_weight_sum, and raises `sizes` to each column's largest magnitude.
+  // Then subtracts `origin` from each row, unless it is null, and multiplies the row by its weight's root.
+  void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const double* origin);
   double (*sum_log_weights)(const Tile& tile);
   // Replaces the row-major trapezoid r (pivots x tile.columns) by that of [r; tile], and adds to the
   // responses' residual sums of squares, which follow it. max_lanes more doubles after those must be
   // writable. Destroys the tile, whose columns before `first` must be zero. `work` holds 2 * (tile.columns +
   // max_lanes) doubles.
   void (*update_qr)(const Tile& tile, Index first, Index pivots, double* r, double* work, Upcoming upcoming);
-  // For at most tiny_columns and one response: writes the member and returns true if R certifies it.
-  bool (*solve_tiny)(Index p, const double* factor, const Precision& precision, const Results& results,
-                     Index member);
+  // For at most unrolled_columns and one response: writes the member and returns true if `r`, laid out as
+  // for update_qr, certifies it.
+  bool (*solve_unrolled)(Index p, const WeightSums<double>& sums, const double* sizes, const double* r,
+                         const Precision& precision, const Results& results, Index member);
   // Writes y - X (high + low) to the tile's two working columns, as a double-double. `reach` is at least
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,
@@ -150,9 +127,8 @@ struct Kernel {
                   double* work);
 };
 
-// Chooses the best kernel that the processor runs, or a lower one named by `limit` (which may be null).
-void select_kernel(const char* limit);
-
-extern const Kernel* kernel;
+// The best that the processor runs, or a lower one that the environment variable FASTWLS_ISA names. Throws
+// std::invalid_argument if it names none.
+const Kernel& kernel();
 
 }  // namespace fastwls

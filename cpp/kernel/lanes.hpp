@@ -7,15 +7,13 @@
 namespace fastwls {
 namespace {
 
-// Rows of each problem in a tile. Longer sums would exceed kernel_backward_error.
-constexpr Index lane_tile_rows = 32, lane_chunk_rows = 8 * lane_tile_rows;
-
-// Folds and solves with one response. A factor is a tally, R and the residual sum of squares; factors
-// live on a stack. The first row that is added must belong to every problem that is solved.
+// Factors and solves with one response. A factor is its WeightSums, the columns' sizes, R and the residual
+// sum of squares; factors live on a stack. The first row that is added must belong to every problem that is
+// solved.
 class LaneSolver {
  public:
   static Index workspace(Index columns, Index rows) {
-    // Each halving of the windows, and of the rows of a long fold, takes one more factor.
+    // Each halving of the windows, and of the rows of a long problem, takes one more factor.
     const Index depth = 64 - __builtin_clzll(rows | 1) + 2;
     return lanes * (fixed_size(columns + 1) + 2 * depth * factor_size(columns + 1));
   }
@@ -26,7 +24,7 @@ class LaneSolver {
         p_(rows.columns),
         q_(p_ + 1),
         size_(factor_size(q_)),
-        tile_{work, lanes * column_size, q_, lanes * lane_tile_rows, 0, nullptr, 0, false},
+        tile_{work, lanes * column_size, q_, lanes * tuning::lane_tile_rows, 0, nullptr, 0, false},
         anchor_(vector_column(tile_, q_ + extra_tile_columns)),
         scratch_(anchor_ + q_) {}
 
@@ -39,17 +37,17 @@ class LaneSolver {
     return factor + size_;
   }
 
-  // Folds rows [first, first + count) into the factor at the top of the stack. load(start, tile) fills
+  // Adds rows [first, first + count) to the factor at the top of the stack. load(start, tile) fills
   // the tile with rows from `start` on, and decoded weights, and returns what to prefetch.
   template <class Load>
   void add(Vec* factor, Index first, Index count, const Load& load) {
-    if (count > lane_chunk_rows) {
+    if (count > tuning::lane_chunk_rows) {
       add(factor, first, count / 2, load);
       add(clear(factor + size_), first + count / 2, count - count / 2, load);
       return merge(factor, factor + size_);
     }
-    for (Index start = 0; start < count; start += lane_tile_rows) {
-      tile_.height = lanes * lesser(lane_tile_rows, count - start);
+    for (Index start = 0; start < count; start += tuning::lane_tile_rows) {
+      tile_.height = lanes * lesser(tuning::lane_tile_rows, count - start);
       const Upcoming upcoming = load(first + start, tile_);
       Vec* weights = vector_column(tile_, q_);
       Mask valid = ~Mask{}, absent{};
@@ -59,31 +57,32 @@ class LaneSolver {
       }
       if (rows_.drop_missing || any(absent)) clear_absent_rows(rows_, tile_);
       centre_and_weigh(factor);
-      factor[tally::weight_max] = valid ? factor[tally::weight_max] : broadcast(infinity);
+      sums_of(factor).weight_max = valid ? sums_of(factor).weight_max : broadcast(infinity);
       update(factor, upcoming);
     }
   }
 
   // A negative member is skipped.
-  void solve(const Vec* factor, const Index* member) const {
-    solve_factor(p_, factor, rows_.precision, results_, member, scratch_, is_centred_ ? anchor_ : nullptr);
+  void solve(Vec* factor, Path path, const Index* member) const {
+    finish_small<Vec>({p_, sums_of(factor), sizes_of(factor), r_of(factor)}, is_centred_ ? anchor_ : nullptr,
+                      rows_.precision, path, results_, member, scratch_);
   }
 
  private:
-  static constexpr Index column_size = lane_tile_rows + 1;
-  static Index factor_size(Index q) { return tally::sizes + q + (q - 1) * q + 1; }
+  static constexpr Index column_size = tuning::lane_tile_rows + 1;
+  static constexpr Index sums_size = sizeof(WeightSums<Vec>) / sizeof(Vec);
+  static Index factor_size(Index q) { return sums_size + q + (q - 1) * q + 1; }
   static Index fixed_size(Index q) {
     return (q + extra_tile_columns) * column_size + q * q + 4 * q + 2 * max_lanes;
   }
 
-  template <class V>
-  V* r_of(V* factor) const {
-    return factor + tally::sizes + q_;
-  }
+  static WeightSums<Vec>& sums_of(Vec* factor) { return *reinterpret_cast<WeightSums<Vec>*>(factor); }
+  static Vec* sizes_of(Vec* factor) { return factor + sums_size; }
+  Vec* r_of(Vec* factor) const { return sizes_of(factor) + q_; }
 
   Vec* clear(Vec* factor) const {
     for (Index i = 0; i < size_; ++i) factor[i] = Vec{};
-    factor[tally::weight_min] = broadcast(infinity);
+    sums_of(factor).weight_min = broadcast(infinity);
     return factor;
   }
 
@@ -97,10 +96,10 @@ class LaneSolver {
       for (Index j = 1; is_centred_ && j < q_; ++j)
         anchor_[j] = constant[0] == 1 ? vector_column(tile_, j)[0] : Vec{};
     }
-    if (!is_centred_) return weigh(tile_, factor);
+    if (!is_centred_) return weigh(tile_, sums_of(factor), sizes_of(factor));
     Vec* sizes = scratch_;  // the promise is in terms of the original columns
     for (Index j = 1; j < q_; ++j) {
-      Vec *column = vector_column(tile_, j), size = factor[tally::sizes + j];
+      Vec *column = vector_column(tile_, j), size = sizes_of(factor)[j];
       const Vec shift = -anchor_[j];
       for (Index i = 0, count = tile_.height / lanes; i < count; ++i) {
         raise_to(size, magnitude(column[i]));
@@ -108,22 +107,22 @@ class LaneSolver {
       }
       sizes[j] = size;
     }
-    weigh(tile_, factor);
-    for (Index j = 1; j < q_; ++j) factor[tally::sizes + j] = sizes[j];
+    weigh(tile_, sums_of(factor), sizes_of(factor));
+    for (Index j = 1; j < q_; ++j) sizes_of(factor)[j] = sizes[j];
   }
 
   void update(Vec* factor, const Upcoming& upcoming) const {
     update_qr(tile_, p_, r_of(factor), q_, r_of(factor) + p_ * q_, scratch_, upcoming);
   }
 
-  void merge(Vec* factor, const Vec* other) {
-    factor[tally::count] += other[tally::count];
-    factor[tally::weight_sum] += other[tally::weight_sum];
-    raise_to(factor[tally::weight_max], other[tally::weight_max]);
-    for (Index j = tally::sizes; j < tally::sizes + q_; ++j) raise_to(factor[j], other[j]);
+  void merge(Vec* factor, Vec* other) {
+    sums_of(factor).count += sums_of(other).count;
+    sums_of(factor).weight_sum += sums_of(other).weight_sum;
+    raise_to(sums_of(factor).weight_max, sums_of(other).weight_max);
+    for (Index j = 0; j < q_; ++j) raise_to(sizes_of(factor)[j], sizes_of(other)[j]);
     r_of(factor)[p_ * q_] += r_of(other)[p_ * q_];
-    for (Index start = 0; start < p_; start += lane_tile_rows) {
-      const Index count = lesser(lane_tile_rows, p_ - start);
+    for (Index start = 0; start < p_; start += tuning::lane_tile_rows) {
+      const Index count = lesser(tuning::lane_tile_rows, p_ - start);
       tile_.height = lanes * count;
       for (Index j = 0; j < q_; ++j) {
         for (Index i = 0; i < count; ++i) vector_column(tile_, j)[i] = r_of(other)[(start + i) * q_ + j];
@@ -157,7 +156,7 @@ void solve_lanes(const Rows& rows, const LaneGroup& group, const Results& result
     decode_weights(rows, vector_column(tile, tile.columns), tile.height / lanes);
 
     // The processor's own prefetcher cannot follow several members at once. Each tile asks for its share of
-    // the next group: y and the weights now, and X during the fold.
+    // the next group: y and the weights now, and X during the QR update.
     const auto share = [&](const Upcoming& all, Index pieces) -> Upcoming {
       const Index per_row = all.bytes / rows.count, bytes = ceil_div(per_row * (tile.height / lanes), pieces);
       return {all.data + per_row * start, pieces, bytes, bytes};
@@ -165,7 +164,7 @@ void solve_lanes(const Rows& rows, const LaneGroup& group, const Results& result
     for (int i = 1; i < 3; ++i) prefetch(share(group.next[i], 1), 0);
     return share(group.next[0], rows.columns);
   });
-  solver.solve(factor, group.member);
+  solver.solve(factor, Path::lanes, group.member);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// From the caller's rows to a weighted tile: which rows are present, their values and their tally.
+// From the caller's rows to a weighted tile: which rows are present, their values and their statistics.
 #pragma once
 
 #include "kernel/gather.hpp"
@@ -149,7 +149,7 @@ FASTWLS_INLINE void lower_to(double& least, Vec x) { least = -largest(-smaller(x
 FASTWLS_INLINE void lower_to(Vec& least, Vec x) { least = smaller(x, least); }
 
 template <class Real>
-void weigh(const Tile& tile, Real* sums, const Real* origin = nullptr) {
+void weigh(const Tile& tile, WeightSums<Real>& sums, Real* sizes, const Real* origin = nullptr) {
   const Index count = tile.height / lanes, stride = tile.stride / lanes;
   const Vec* weights = vector_column(tile, tile.columns);
   Vec* roots = vector_column(tile, tile.columns + 1);
@@ -162,10 +162,10 @@ void weigh(const Tile& tile, Real* sums, const Real* origin = nullptr) {
     most = larger(weight, most);
     least = smaller(weight > 0 ? weight : broadcast(infinity), least);
   }
-  add_to(sums[tally::count], present);
-  add_to(sums[tally::weight_sum], sum);
-  raise_to(sums[tally::weight_max], most);
-  lower_to(sums[tally::weight_min], least);
+  add_to(sums.count, present);
+  add_to(sums.weight_sum, sum);
+  raise_to(sums.weight_max, most);
+  lower_to(sums.weight_min, least);
 
   in_strips<4>(0, tile.columns, [&]<int Width>(Index first) {
     Vec* column = vector_column(tile, first);
@@ -182,7 +182,7 @@ void weigh(const Tile& tile, Real* sums, const Real* origin = nullptr) {
       }
     }
     FASTWLS_UNROLL
-    for (int c = 0; c < Width; ++c) raise_to(sums[tally::sizes + first + c], size[c]);
+    for (int c = 0; c < Width; ++c) raise_to(sizes[first + c], size[c]);
   });
 }
 

@@ -1,7 +1,7 @@
 // Many responses to one design, one response to a lane: P'y, the length of y and the error bound, all in
 // a single pass over Y.
 //
-// The projector P comes from R^-1, so it is orthogonal only to about noise * condition. Solving
+// The projector P comes from R^-1, so it is orthogonal only to about backward error * condition. Solving
 // (P'X) b = P'y, with P'X = R + defect as computed, needs no orthogonality: the error in P then acts on the
 // residual alone, as the tilt in error_bound.hpp's bound does.
 #pragma once
@@ -13,11 +13,8 @@
 namespace fastwls {
 namespace {
 
-// Rows of Y summed in plain arithmetic before joining a compensated total.
-constexpr Index response_block_rows = 32;
-
 Index response_workspace(Index p, Index responses) {
-  return tile_stride(round_up(responses, max_lanes)) * (response_block_rows + 2 * (p + 2));
+  return tile_stride(round_up(responses, max_lanes)) * (tuning::response_block_rows + 2 * (p + 2));
 }
 
 // Returns, for each vector of responses, p entries of P'y, then y'Wy, then the largest |y|. As many
@@ -26,8 +23,9 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
   const Index p = design.columns, height = round_up(responses, lanes), count = height / lanes;
   // This tile is Y transposed: each of its columns is a row of Y.
   const Tile tile{
-      work, tile_stride(round_up(height, max_lanes)), response_block_rows, height, height, nullptr, 0, false};
-  Vec *high = vector_column(tile, response_block_rows), *low = high + count * (p + 2);
+      work, tile_stride(round_up(height, max_lanes)), tuning::response_block_rows, height, height, nullptr, 0,
+      false};
+  Vec *high = vector_column(tile, tuning::response_block_rows), *low = high + count * (p + 2);
   for (Index i = 0; i < 2 * count * (p + 2); ++i) high[i] = Vec{};
   const auto add = [=](Index j, Index i, Vec term) {
     Vec error;
@@ -35,8 +33,8 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
     low[i * (p + 2) + j] += error;
   };
 
-  for (Index start = 0; start < design.rows; start += response_block_rows) {
-    const Index terms = lesser(response_block_rows, design.rows - start);
+  for (Index start = 0; start < design.rows; start += tuning::response_block_rows) {
+    const Index terms = lesser(tuning::response_block_rows, design.rows - start);
     const double* weights = design.weights + start;
     gather_run({y.data + start * y.row_stride, y.column_stride, y.row_stride, y.element}, 0, responses,
                target_in(tile, 0, terms));
@@ -60,7 +58,8 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
       }
     });
     // Rows of a wide Y are far apart, which defeats the processor's prefetcher; each sum asks for a few.
-    const Index ahead = y.column_stride == 8 ? lesser(response_block_rows, design.rows - start - terms) : 0;
+    const Index ahead =
+        y.column_stride == 8 ? lesser(tuning::response_block_rows, design.rows - start - terms) : 0;
     multiply({design.projector + start * p, 1, p, p, terms, tile.data, tile.stride}, count,
              [&](Index j, Index i, Vec sum) {
                for (Index k = j; k < ahead; k += p)
@@ -99,20 +98,23 @@ void solve_responses(const SharedDesign& design, const View& y, Index responses,
     }
     // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
     const Vec explained = squared_length(p, coef), squares = interpolates ? Vec{} : whole - explained;
-    const Vec doubt = 2 * kernel_backward_error * design.condition * whole;
+    const Vec doubt = 2 * tuning::kernel_backward_error * design.condition * whole;
     back_substitute(p, design.r, p, coef);
-    const auto bounds =
-        bounds_of(p, coef, explained, squares + doubt, design.length2, design.size,
-                  {design.amplification, design.condition}, design.weight_sum, kernel_backward_error);
-    Mask certified =
-        (within(size, safe_size) | (size == 0)) & escapes_underflow(bounds, size) & certifies_coef(bounds);
-    if (results.residual_norm && !interpolates) certified &= doubt <= norm_tolerance * squares;
+    const auto lengths = fit_lengths(p, coef, explained, squares + doubt, design.length2);
+    auto bound = qr_error_bound(lengths, promised_scale(p, coef, design.size, lengths.y, design.weight_sum),
+                                Conditioning<double>{design.amplification, design.condition},
+                                tuning::kernel_backward_error);
+    bound.norm = root(squares);
+    bound.norm_error = (interpolates ? Vec{} : doubt) == 0 ? Vec{} : doubt / bound.norm;
+    const Mask certified = (within(size, tuning::safe_size) | (size == 0)) &
+                           escapes_underflow(lengths.y, size) & certifies(bound, results.detail);
     Index member[lanes];
     for (Index l = 0; l < lanes; ++l)
       member[l] = i * lanes + l < responses ? first + (i * lanes + l) * step : -1;
-    write_certified(results, p, member, certified, broadcast(static_cast<double>(design.present)),
-                    root(squares), roundoff_of(bounds.y_length, bounds.terms, design.precision), coef,
-                    design.inverse, design.sensitivity2);
+    write_certified(
+        SmallSolution<Vec, const double>{coef, design.inverse, design.sensitivity2, lengths, bound}, p,
+        broadcast(static_cast<double>(design.present)), design.precision, Path::projection, certified,
+        results, member);
   }
 }
 

@@ -17,36 +17,73 @@ FASTWLS_INLINE auto within(Real value, double limit) {
   return (value <= limit) & (value >= 1 / limit);
 }
 
-// Writes the lanes that are `certified`, skipping negative members. `inverse` and `sensitivity2` may be
-// shared by the lanes.
+// The answer to one response. `cov_factor` and `sensitivity2` may be shared by the lanes.
+template <class Value, class Real>
+struct SmallSolution {
+  Value* coef;
+  Real *cov_factor, *sensitivity2;
+  FitLengths<Value> lengths;
+  ErrorBound<Value> bound;
+};
+
+// Writes the lanes that are `certified`, skipping negative members.
 template <class Flags, class Value, class Real>
-FASTWLS_INLINE void write_certified(const Results& results, Index p, const Index* member,
-                                    const Flags& certified, const Value& count, const Value& norm,
-                                    const Value& roundoff, const Value* coef, const Real* inverse,
-                                    const Real* sensitivity2) {
+FASTWLS_INLINE void write_certified(const SmallSolution<Value, Real>& solution, Index p, const Value& count,
+                                    const Precision& precision, Path path, const Flags& certified,
+                                    const Results& results, const Index* member) {
+  const Value roundoff = roundoff_of(solution.lengths.y, solution.lengths.terms, precision);
   for (Index l = 0; l < Index{sizeof(Value) / sizeof(double)}; ++l) {
     if (!lane_of(certified, l) || member[l] < 0) continue;
     const Index m = member[l];
-    for (Index j = 0; j < p; ++j) results.coef[m * p + j] = lane_of(coef[j], l);
+    for (Index j = 0; j < p; ++j) results.coef[m * p + j] = lane_of(solution.coef[j], l);
     results.rank[m] = p;
     results.nobs[m] = static_cast<Index>(lane_of(count, l));
-    if (!results.residual_norm) continue;
-    results.residual_norm[m] = lane_of(norm, l);
+    if (results.path)
+      results.path[m] = path, results.error_bound[m] = lane_of(relative_error(solution.bound), l);
+    if (results.detail < Detail::norms) continue;
+    results.residual_norm[m] = lane_of(solution.bound.norm, l);
     results.exponent[m] = 0;
     results.roundoff[m] = lane_of(roundoff, l);
-    if (!results.cov_factor) continue;
-    for (Index j = 0; j < p * p; ++j) results.cov_factor[m * p * p + j] = lane_of(inverse[j], l);
-    for (Index j = 0; j < p; ++j) results.unit_stderr[m * p + j] = root(lane_of(sensitivity2[j], l));
+    if (results.detail < Detail::covariance) continue;
+    for (Index j = 0; j < p * p; ++j) results.cov_factor[m * p * p + j] = lane_of(solution.cov_factor[j], l);
+    for (Index j = 0; j < p; ++j) results.unit_stderr[m * p + j] = root(lane_of(solution.sensitivity2[j], l));
   }
+}
+
+// The statistics of some unscaled rows, and their [R Q'y] followed by the residual sum of squares.
+template <class Real>
+struct SmallFactor {
+  Index p;
+  const WeightSums<Real>& sums;
+  const Real *sizes, *r;
+};
+
+// `work` holds p * (p + 3), and the solution points into it.
+template <class Real>
+FASTWLS_INLINE SmallSolution<Real, Real> solve_small(const SmallFactor<Real>& factor, Real* work,
+                                                     Conditioning<Real>& conditioning) {
+  const auto& [p, sums, sizes, r] = factor;
+  const Index q = p + 1;
+  Real *coef = work, *length2 = coef + p, *sensitivity2 = length2 + p, *inverse = sensitivity2 + p;
+  invert(p, r, q, inverse);
+  conditioning = conditioning_of(p, r, q, inverse, sizes, length2, sensitivity2);
+  for (Index j = 0; j < p; ++j) coef[j] = r[j * q + p];
+  const Real explained = squared_length(p, coef);
+  back_substitute(p, r, q, coef);
+  const auto lengths = fit_lengths(p, coef, explained, r[p * q], length2);
+  const Real scale = promised_scale(p, coef, sizes, lengths.y, sums.weight_sum);
+  return {coef, inverse, sensitivity2, lengths,
+          qr_error_bound(lengths, scale, conditioning, tuning::kernel_backward_error)};
 }
 
 // Moves a solution from columns less anchor[j] times column 0 back to the columns themselves. Only
 // coefficient 0 and its row of R^-1 change. The disturbance stays that of the centred columns, which is the
 // gain, and the sensitivities become those of the original ones.
 template <class Real>
-FASTWLS_INLINE void uncentre(Index p, const Real* factor, const Real* anchor, Real* coef, Real* inverse,
-                             Real* sensitivity2, Conditioning<Real>& conditioning, Bounds<Real>& bounds) {
-  const Real *sizes = factor + tally::sizes, *r = sizes + p + 1;
+FASTWLS_INLINE void uncentre(const SmallFactor<Real>& factor, const Real* anchor,
+                             SmallSolution<Real, Real>& solution, Conditioning<Real>& conditioning) {
+  const auto& [p, sums, sizes, r] = factor;
+  auto& [coef, inverse, sensitivity2, lengths, bound] = solution;
   Real terms = magnitude(coef[0]) + magnitude(anchor[p]);
   coef[0] += anchor[p];
   for (Index j = 1; j < p; ++j) {
@@ -57,56 +94,51 @@ FASTWLS_INLINE void uncentre(Index p, const Real* factor, const Real* anchor, Re
   sensitivity2[0] = squared_length(p, inverse);
   const Real before = conditioning.amplification, mean = r[p] + anchor[p] * r[0];
   conditioning.amplification = larger(before, root(sensitivity2[0]) * sizes[0]);
-  bounds.coef_error = bounds.coef_error * (conditioning.amplification / before) +
-                      static_cast<double>(p + 1) * unit_roundoff * terms * sizes[0];
-  bounds.terms += terms * r[0];
+  bound.coef_error = bound.coef_error * (conditioning.amplification / before) +
+                     static_cast<double>(p + 1) * unit_roundoff * terms * sizes[0];
   // The part of y along column 0 is a lower bound on its length.
-  bounds.scale = promised_scale(p, coef, sizes, larger(magnitude(mean), root(r[p * (p + 1)])),
-                                factor[tally::weight_sum]);
+  bound.scale = promised_scale(p, coef, sizes, larger(magnitude(mean), lengths.residual), sums.weight_sum);
+  bound.covariance_error *= conditioning.condition;  // uncentring R^-1 can lose as many digits again
+  lengths.terms += terms * r[0];
+  lengths.y += magnitude(anchor[p]) * r[0];
 }
 
-// `factor` is an unscaled tally, [R Q'y] and the residual sum of squares. `work` holds p * (p + 3). If
-// `anchor` is not null, R is that of the columns centred on it.
+// Whether the error bound applies, and the columns are independent by the rank rule.
 template <class Real>
-FASTWLS_INLINE auto solve_factor(Index p, const Real* factor, const Precision& precision,
-                                 const Results& results, const Index* member, Real* work,
-                                 const Real* anchor = nullptr) {
-  const Index q = p + 1;
-  const Real *sizes = factor + tally::sizes, *r = sizes + q, squares = r[p * q], norm = root(squares);
-  Real *coef = work, *length2 = coef + p, *sensitivity2 = length2 + p, *inverse = sensitivity2 + p;
-  invert(p, r, q, inverse);
-  auto conditioning = conditioning_of(p, r, q, inverse, sizes, length2, sensitivity2);
-  for (Index j = 0; j < p; ++j) coef[j] = r[j * q + p];
-  const Real explained = squared_length(p, coef);
-  back_substitute(p, r, q, coef);
-  auto bounds = bounds_of(p, coef, explained, squares, length2, sizes, conditioning,
-                          factor[tally::weight_sum], kernel_backward_error);
-  if (anchor) uncentre(p, factor, anchor, coef, inverse, sensitivity2, conditioning, bounds);
+FASTWLS_INLINE auto is_bounded(const SmallFactor<Real>& factor, const Conditioning<Real>& conditioning,
+                               Real y_length, const Precision& precision) {
+  const auto& [p, sums, sizes, r] = factor;
+  auto safe =
+      within(sums.weight_max, tuning::safe_weight) & (within(sizes[p], tuning::safe_size) | (sizes[p] == 0));
+  for (Index j = 0; j < p; ++j) safe &= within(sizes[j], tuning::safe_size);
+  return safe & proves_full_rank(conditioning, sums.count, sums.weight_max, precision) &
+         is_first_order(conditioning, tuning::kernel_backward_error) & escapes_underflow(y_length, sizes[p]);
+}
 
-  auto certified =
-      within(factor[tally::weight_max], safe_weight) & (within(sizes[p], safe_size) | (sizes[p] == 0));
-  for (Index j = 0; j < p; ++j) certified &= within(sizes[j], safe_size);
-  certified &= proves_full_rank(conditioning, factor[tally::count], factor[tally::weight_max], precision) &
-               is_first_order(conditioning, kernel_backward_error) & escapes_underflow(bounds, sizes[p]) &
-               certifies_coef(bounds);
-  if (results.residual_norm) certified &= certifies_norm(bounds, norm);
-  if (results.cov_factor) {
-    // Uncentring R^-1 can lose as many digits again.
-    certified &= conditioning.condition < (anchor ? root(covariance_condition) : covariance_condition);
-  }
-  const Real y_length = anchor ? bounds.y_length + magnitude(anchor[p]) * r[0] : bounds.y_length;
-  write_certified(results, p, member, certified, factor[tally::count], norm,
-                  roundoff_of(y_length, bounds.terms, precision), coef, inverse, sensitivity2);
+// Solves, certifies and writes. If `anchor` is not null, R is that of the columns centred on it.
+template <class Real>
+FASTWLS_INLINE auto finish_small(const SmallFactor<Real>& factor, const Real* anchor,
+                                 const Precision& precision, Path path, const Results& results,
+                                 const Index* member, Real* work) {
+  Conditioning<Real> conditioning;
+  auto solution = solve_small(factor, work, conditioning);
+  const Real y_length = solution.lengths.y;
+  if (anchor) uncentre(factor, anchor, solution, conditioning);
+  const auto certified =
+      is_bounded(factor, conditioning, y_length, precision) & certifies(solution.bound, results.detail);
+  write_certified(solution, factor.p, factor.sums.count, precision, path, certified, results, member);
   return certified;
 }
 
 // With p known at compile time the loops vanish, and with them most of the time.
-[[gnu::flatten]] bool solve_tiny(Index p, const double* factor, const Precision& precision,
-                                 const Results& results, Index member) {
+[[gnu::flatten]] bool solve_unrolled(Index p, const WeightSums<double>& sums, const double* sizes,
+                                     const double* r, const Precision& precision, const Results& results,
+                                     Index member) {
   bool certified = false;
-  with_width<tiny_columns>(p, [&]<int P>() {
+  with_width<tuning::unrolled_columns>(p, [&]<int P>() {
     double work[P * (P + 3)];
-    certified = solve_factor(P, factor, precision, results, &member, work);
+    certified =
+        finish_small<double>({P, sums, sizes, r}, nullptr, precision, Path::unrolled, results, &member, work);
   });
   return certified;
 }

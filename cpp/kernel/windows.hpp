@@ -2,8 +2,8 @@
 //
 // The windows that end at rows [a, b) all hold rows [b - window, a]. Given the factor of those, each half
 // of the windows needs (b - a) / 2 more rows, and so on down to one window. A window costs two small
-// folds and a share of log2(span) rows, and its rounding errors pass through only that many folds. Each
-// lane does this for its own span of windows.
+// QR updates and a share of log2(span) rows, and its rounding errors pass through only that many updates.
+// Each lane does this for its own span of windows.
 #pragma once
 
 #include "kernel/lanes.hpp"
@@ -41,7 +41,7 @@ class WindowSolver {
         return Upcoming{};
       }
       const auto row_at = [&](Index i) { return origin + i % lanes * span_ + i / lanes; };
-      Index sources[lanes * lane_tile_rows];
+      Index sources[lanes * tuning::lane_tile_rows];
       for (Index i = 0; i < tile.height; ++i)
         sources[i] = row_at(i) < 0 ? 0 : lesser(row_at(i), rows_.count - 1);
       fill_all([&](const View& view, const Target& target) {
@@ -66,7 +66,7 @@ class WindowSolver {
     Index member[lanes];
     for (Index l = 0; l < lanes; ++l)
       member[l] = first_ + l * span_ + a < rows_.count ? first_ + l * span_ + a : -1;
-    solver_.solve(factor, member);
+    solver_.solve(factor, Path::windows, member);
   }
 
   const Rows& rows_;

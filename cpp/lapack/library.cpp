@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <stdexcept>
-#include <thread>
 
 #ifndef _WIN32
 #include <pthread.h>
-#include <sched.h>
+
 #endif
 
 #include "lapack/loader.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls::lapack {
 namespace {
@@ -82,15 +82,12 @@ void load(const std::string& module, std::optional<bool> ilp64) {
 #endif
 }
 
-const Library& library() { return loaded; }
-
-int thread_count() {
-  if (blas_threads) return std::max(1, blas_threads());
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+const Library& library() {
+  if (loaded.file.empty()) throw std::logic_error("this problem needs LAPACK: call lapack::load first");
+  return loaded;
 }
+
+int thread_count() { return blas_threads ? std::max(1, blas_threads()) : available_processors(); }
 
 std::mutex& call_mutex() { return mutex; }
 

@@ -23,10 +23,12 @@ struct Library {
 #undef FASTWLS_DECLARE
 };
 
-// Call once, before anything else here. `module` is the path of numpy.linalg._umath_linalg, and `ilp64`
+// Call once, before any problem that needs LAPACK. `module` is the path of a loaded library that is linked to
+// it, such as numpy.linalg._umath_linalg, and `ilp64`
 // what it says of its integers, if anything. Throws std::runtime_error if it exports no LAPACK.
 void load(const std::string& module, std::optional<bool> ilp64);
 
+// Throws std::logic_error if none is loaded.
 const Library& library();
 
 // The BLAS's current thread count, or the CPUs this process may use if the BLAS does not tell.

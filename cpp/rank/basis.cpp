@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "accuracy/solution.hpp"
+#include "rows/views.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls {
@@ -26,14 +27,14 @@ Vector sensitivities_of(Triangle r) {
 // errors cancel each other, so the entries that remain are then fitted afresh. Returns false, with `relation`
 // as it was, if those cannot make the target.
 bool clear_entries(const Matrix& r, const Vector& sensitivity, const double* target, double rounding,
-                   double ceiling, double* relation, double* noise) {
+                   double ceiling, double* relation, double* relation_error) {
   const Index rank = r.rows();
   Indices kept(rank, uninitialized);
   Index count = 0;
   double removed = 0;
   for (Index i = 0; i < rank; ++i) {
     const double entry = std::abs(relation[i]), error = rounding * sensitivity[i];
-    noise[i] = std::min(error, entry / 2);
+    relation_error[i] = std::min(error, entry / 2);
     if (entry > std::min(error, ceiling)) {
       kept[count++] = i;
     } else {
@@ -41,43 +42,44 @@ bool clear_entries(const Matrix& r, const Vector& sensitivity, const double* tar
     }
   }
   Vector values(count, uninitialized), errors(count, uninitialized);
-  for (Index j = 0; j < count; ++j) values[j] = relation[kept[j]], errors[j] = noise[kept[j]];
+  for (Index j = 0; j < count; ++j) values[j] = relation[kept[j]], errors[j] = relation_error[kept[j]];
 
-  if (removed > rounding / 4) {
+  if (removed > tuning::harmless_entry * rounding) {
     Matrix system(rank, count + 1, uninitialized);
     for (Index i = 0; i < rank; ++i) {
       for (Index j = 0; j < count; ++j) system[i][j] = r[i][kept[j]];
       system[i][count] = target[i];
     }
-    const Factor refit = tsqr(rows_of(system.data(), rank, count, 1), {});
-    if (needs_scaling(refit.tally(), count + 1) || !(refit.squares()[0] <= rounding * rounding)) return false;
+    const QrFactor refit = tsqr(rows_of(system.data(), rank, count, 1), {});
+    if (refit.statistics.needs_scaling() || !(refit.squares()[0] <= rounding * rounding)) return false;
     values = Vector(solve_triangle(refit).coef[0], count);
-    errors = sensitivities_of(triangle_of(refit));
+    errors = sensitivities_of(refit.triangle());
     for (Index j = 0; j < count; ++j) errors[j] = std::min(rounding * errors[j], std::abs(values[j]) / 2);
   }
   std::fill_n(relation, rank, 0.0);
-  std::fill_n(noise, rank, 0.0);
-  for (Index j = 0; j < count; ++j) relation[kept[j]] = values[j], noise[kept[j]] = errors[j];
+  std::fill_n(relation_error, rank, 0.0);
+  for (Index j = 0; j < count; ++j) relation[kept[j]] = values[j], relation_error[kept[j]] = errors[j];
   return true;
 }
 
-// Noise in a relation would make unrelated coefficients inestimable, and leak the huge coefficient of a tiny
-// column into the others. `remainder` is the distance that the relation leaves, which is the data's own
-// noise.
+// Round-off in a relation would make unrelated coefficients inestimable, and leak the huge coefficient of a
+// tiny column into the others. `remainder` is the distance that the relation leaves, which is the data's own
+// rounding.
 void clear_roundoff(const Matrix& r, const Vector& sensitivity, const double* target, double remainder,
-                    double* relation, double* noise) {
+                    double* relation, double* relation_error) {
   const double size = length_of(relation, r.rows()),
-               rounding = std::max(lapack_backward_error * size, 2 * remainder);
-  // First all but the main entries. Among nearly dependent columns that takes too many, so then only the
-  // slight, and last those too slight to need a refit.
+               rounding = std::max(tuning::lapack_backward_error * size, 2 * remainder);
+  // First all but the main entries, of which a vector of this length has at least one. Among nearly dependent
+  // columns that takes too many, so then only the slight, and last those too slight to need a refit.
+  const double main_entry = size / std::sqrt(2.0 * static_cast<double>(r.rows()));
   for (const double ceiling :
-       {size / std::sqrt(2.0 * static_cast<double>(r.rows())), 64 * rounding, rounding / 4}) {
-    if (clear_entries(r, sensitivity, target, rounding, ceiling, relation, noise)) return;
+       {main_entry, tuning::slight_entry * rounding, tuning::harmless_entry * rounding}) {
+    if (clear_entries(r, sensitivity, target, rounding, ceiling, relation, relation_error)) return;
   }
 }
 
 // The columns of `factor` at unit length, with no verdict yet.
-Basis measure_columns(const RowSource& source, const Factor& factor, const ColumnSet& ignored) {
+Basis measure_columns(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored) {
   Basis basis{};
   basis.unit = unit_columns(factor, basis.length);
   basis.magnitude = Vector(factor.columns(), uninitialized);
@@ -97,7 +99,7 @@ struct Pivoted {
       for (Index i = 0; i < height; ++i) columns[j][i] *= gain[j];
     }
     order = factor_pivoted(columns);
-    while (rank < side && std::abs(columns[rank][rank]) > rank_tolerance) ++rank;
+    while (rank < side && std::abs(columns[rank][rank]) > tuning::rank_tolerance) ++rank;
     if (rank < side) furthest = std::abs(columns[rank][rank]) + 2 * unit_roundoff;
     for (Index j = 0; j < columns.rows(); ++j) {
       for (Index i = 0; i < height; ++i) columns[j][i] = i <= j ? columns[j][i] / gain[order[j]] : 0;
@@ -126,33 +128,33 @@ struct Pivoted {
 void write_relations(const Pivoted& qr, Basis& basis) {
   const Index rank = qr.rank, dependent = qr.columns.rows() - rank;
   basis.relation = Matrix(dependent, rank, uninitialized);
-  basis.noise = Matrix(dependent, rank);
+  basis.relation_error = Matrix(dependent, rank);
   for (Index d = 0; d < dependent; ++d) std::copy_n(qr.columns[rank + d], rank, basis.relation[d]);
   solve_rows(qr.triangle(), basis.relation);
   for (Index d = 0; d < dependent; ++d) {
     const double* column = qr.columns[rank + d];
     clear_roundoff(qr.leading, qr.sensitivity, column, length_of(column + rank, qr.columns.columns() - rank),
-                   basis.relation[d], basis.noise[d]);
+                   basis.relation[d], basis.relation_error[d]);
   }
 }
 
 // `margin` is how far the rows' weights may have moved any distance, as a factor.
-Basis basis_of(const RowSource& source, const Factor& factor, const ColumnSet& ignored, double margin) {
+Basis basis_of(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored, double margin) {
   Basis basis = measure_columns(source, factor, ignored);
   // The gains bring every column's tolerance to rank_tolerance, and so put coarse columns last.
   Vector gain(factor.columns(), uninitialized);
   for (Index j = 0; j < gain.size(); ++j)
-    gain[j] = rank_tolerance / (source.tolerance(j) * basis.magnitude[j]);
+    gain[j] = tuning::rank_tolerance / (source.tolerance(j) * basis.magnitude[j]);
   if (source.has_intercept()) gain[0] *= tie_break;
   for (bool demoted = false;; demoted = true, check_interrupt()) {
     const Pivoted qr(basis.unit, gain);
-    if (qr.nearest <= rank_tolerance) {  // rare: pivoting missed a dependency
+    if (qr.nearest <= tuning::rank_tolerance) {  // rare: pivoting missed a dependency
       gain[qr.weakest] *= demotion;
       continue;
     }
     basis.rank = qr.rank, basis.order = qr.order;
-    basis.certain = margin == 1 || (!demoted && qr.nearest > rank_tolerance * margin &&
-                                    qr.furthest * margin < rank_tolerance);
+    basis.certain = margin == 1 || (!demoted && qr.nearest > tuning::rank_tolerance * margin &&
+                                    qr.furthest * margin < tuning::rank_tolerance);
     write_relations(qr, basis);
     return basis;
   }
@@ -160,13 +162,13 @@ Basis basis_of(const RowSource& source, const Factor& factor, const ColumnSet& i
 
 }  // namespace
 
-Factor reduce(const Factor& factor, const Basis& basis) {
+QrFactor reduce(const ReducedRows& factor, const Basis& basis) {
   std::vector<Index> responses(factor.responses());
   std::iota(responses.begin(), responses.end(), factor.columns());
-  return factor.select(basis.independent(), responses);
+  return select_columns(factor, basis.independent(), responses);
 }
 
-Matrix unit_columns(const Factor& factor, Vector& length) {
+Matrix unit_columns(const ReducedRows& factor, Vector& length) {
   const Index p = factor.columns(), height = factor.height();
   Matrix columns(p, height, uninitialized);
   length = Vector(p, uninitialized);
@@ -179,21 +181,21 @@ Matrix unit_columns(const Factor& factor, Vector& length) {
   return columns;
 }
 
-Basis find_basis(const RowSource& source, const Factor& factor, const ColumnSet& ignored) {
+Basis find_basis(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored) {
   // Mild weights seldom change the verdict, and then a second pass is not needed.
-  const double margin = std::sqrt(weight_ratio(factor.tally()));
+  const double margin = std::sqrt(factor.statistics.weight_ratio());
   std::optional<Basis> weighted;
-  if ((margin < 64 && !source.is_whitened()) || !source.can_reread()) {
+  if ((margin < tuning::mild_root_ratio && !source.is_whitened()) || !source.can_reread()) {
     weighted = basis_of(source, factor, ignored, margin);
-    if (weighted->certain || !source.knows_unweighted_factor()) return std::move(*weighted);
+    if (weighted->certain || (!source.can_reread() && !source.kept_unweighted())) return std::move(*weighted);
   }
-  const Factor unweighted = source.unweighted_factor(factor);
+  const ReducedRows unweighted = reduce_unweighted(source, factor.columns(), factor.responses());
   Basis basis = basis_of(source, unweighted, ignored, 1);
   // Columns that only the light rows tell apart cannot be solved for without those rows.
   if (!source.can_reread() && basis.rank > weighted->rank) return std::move(*weighted);
   for (Index j = 0; j < factor.columns(); ++j)
-    basis.length[j] = rescaled(basis.length[j],
-                               column_exponent(unweighted.tally(), j) - column_exponent(factor.tally(), j));
+    basis.length[j] = rescaled(
+        basis.length[j], unweighted.statistics.column_exponent(j) - factor.statistics.column_exponent(j));
   return basis;
 }
 

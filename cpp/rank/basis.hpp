@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "rows/source.hpp"
+#include "factor/tsqr.hpp"
 
 namespace fastwls {
 
@@ -18,8 +18,8 @@ struct Basis {
   Vector length;     // of each column before that scaling; 1 for a zero column
   Vector magnitude;  // of each unit column before the source's origin was subtracted; otherwise 1
   Matrix relation;
-  Matrix noise;  // a bound on the rounding error of each entry of `relation`
-  bool certain;  // the unweighted rows were read, or could not have changed the verdict
+  Matrix relation_error;  // a bound on the rounding error of each entry
+  bool certain;           // the unweighted rows were read, or could not have changed the verdict
 
   std::span<const Index> independent() const { return {order.data(), static_cast<std::size_t>(rank)}; }
 };
@@ -27,20 +27,21 @@ struct Basis {
 using ColumnSet = Buffer<bool>;
 
 // Columns in `ignored`, which may be empty, count as zero.
-Basis find_basis(const RowSource& source, const Factor& factor, const ColumnSet& ignored = {});
+Basis find_basis(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored = {});
 
 // The factor of the independent columns and all the responses.
-Factor reduce(const Factor& factor, const Basis& basis);
+QrFactor reduce(const ReducedRows& factor, const Basis& basis);
 
 // The factor's columns as the rows of a matrix, each scaled to unit length. Writes the lengths.
-Matrix unit_columns(const Factor& factor, Vector& length);
+Matrix unit_columns(const ReducedRows& factor, Vector& length);
 
 // Writes a basis of the null space to columns rank to p - 1 of `inverse`, with exact zeros for the
 // coefficients that are estimable.
 void write_null_space(const Basis& basis, Matrix& inverse);
 
-// A sum in a null vector, or zero if it is only what is left of `terms` that cancel. Half the digits of a
-// double allow for the error of a relation, which grows with the conditioning.
-inline double unless_cancelled(double sum, double terms) { return std::abs(sum) > 1e-9 * terms ? sum : 0; }
+// A sum in a null vector, or zero if it is only what is left of `terms` that cancel.
+inline double unless_cancelled(double sum, double terms) {
+  return std::abs(sum) > tuning::cancelled_sum * terms ? sum : 0;
+}
 
 }  // namespace fastwls

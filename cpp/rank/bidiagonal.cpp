@@ -17,12 +17,10 @@
 namespace fastwls {
 namespace {
 
-// Beyond this a pass leaves the last-level cache, and LAPACK's blocking and threads do as well.
-constexpr Index largest_side = 3000;
 constexpr Index most_parts = 8;
 
 bool suits_one_pass(const Matrix& columns) {
-  return columns.rows() == columns.columns() && columns.rows() <= largest_side;
+  return columns.rows() == columns.columns() && columns.rows() <= tuning::own_bidiagonal_side;
 }
 
 struct Bidiagonal {
@@ -68,8 +66,8 @@ struct Bidiagonal {
                                         : most_parts,
                   share = round_up(ceil_div(rest, parts), 8);
       parallel_for(parts, 8.0 * static_cast<double>(rest * rest), [&](Index part) {
-        kernel->two_sided_sweep(step, next + part * share, std::min(side, next + (part + 1) * share),
-                                w + part * stride);
+        kernel().two_sided_sweep(step, next + part * share, std::min(side, next + (part + 1) * share),
+                                 w + part * stride);
       });
       for (Index part = 1; part < parts; ++part) add_multiple(w + next, 1, w + part * stride + next, rest);
 
@@ -103,7 +101,7 @@ Vector singular_values_of(Matrix columns) {
 
 Index solve_truncated(Matrix columns, Matrix& sides, double cutoff, Vector& singular) {
   // Our reflectors meet the right-hand sides one at a time, which suits only a few.
-  if (!suits_one_pass(columns) || sides.rows() > 32)
+  if (!suits_one_pass(columns) || sides.rows() > tuning::own_bidiagonal_sides)
     return lapack::solve_truncated(transposed(columns), transposed(sides), cutoff, singular.data());
   const Index side = columns.rows();
   Bidiagonal reduced(columns, sides);

@@ -8,7 +8,7 @@ namespace fastwls {
 // In descending order.
 Vector singular_values_of(Matrix columns);
 
-// Overwrites each row of `sides`, a right-hand side padded to the number of columns, with its shortest
+// Overwrites each row of `sides`, a right-hand side padded to the number of columns, with its minimum-norm
 // solution once the singular values up to `cutoff` times the largest count as zero. Returns the rank.
 Index solve_truncated(Matrix columns, Matrix& sides, double cutoff, Vector& singular);
 

@@ -12,7 +12,7 @@ namespace {
 // The factor in the units that the cut-off applies to, up to a power of two: column j of `columns`, held
 // as a row, is the factor's column j times gain[j].
 struct Measured {
-  Measured(const Factor& factor, bool unit)
+  Measured(const ReducedRows& factor, bool unit)
       : gain(factor.columns(), uninitialized), length(factor.columns(), uninitialized) {
     const Index p = factor.columns();
     if (unit) {
@@ -20,12 +20,12 @@ struct Measured {
       for (Index j = 0; j < p; ++j) gain[j] = 1 / gain[j], length[j] = 1;
       return;
     }
-    const double* sizes = factor.tally() + tally::sizes;
-    const int top = p ? column_exponent(factor.tally(), std::max_element(sizes, sizes + p) - sizes) : 0;
-    exponent = top + root_exponent(factor.tally());
+    const double* sizes = factor.statistics.sizes.data();
+    const int top = p ? factor.statistics.column_exponent(std::max_element(sizes, sizes + p) - sizes) : 0;
+    exponent = top + factor.statistics.root_exponent();
     columns = Matrix(p, factor.height(), uninitialized);
     for (Index j = 0; j < p; ++j) {
-      gain[j] = sizes[j] > 0 ? rescaled(1, column_exponent(factor.tally(), j) - top) : 0;
+      gain[j] = sizes[j] > 0 ? rescaled(1, factor.statistics.column_exponent(j) - top) : 0;
       for (Index i = 0; i < factor.height(); ++i) columns[j][i] = factor.row(i)[j] * gain[j];
       length[j] = length_of(columns[j], factor.height());
     }
@@ -36,12 +36,10 @@ struct Measured {
   int exponent = 0;
 };
 
-Index count_of(const Factor& factor) { return static_cast<Index>(factor.count()); }
-
 // Coefficients alone, in the measured units. This never forms the singular vectors.
-Solution truncate_quickly(const Factor& factor, Matrix columns, double cutoff, Vector& singular) {
+Solution truncate_quickly(const ReducedRows& factor, Matrix columns, double cutoff, Vector& singular) {
   const Index p = factor.columns();
-  Solution solution(p, factor.responses());
+  Solution solution(p, factor.responses(), Path::truncated_svd);
   for (Index c = 0; c < factor.responses(); ++c) {
     for (Index i = 0; i < factor.height(); ++i) solution.coef[c][i] = factor.row(i)[p + c];
   }
@@ -56,27 +54,27 @@ Matrix centred_columns(const Matrix& columns, bool intercept) {
   Matrix block(columns.rows() - skip, tall);
   for (Index j = 0; j < block.rows(); ++j) {
     const double* column = columns[skip + j];
-    if (length_of(column + skip, tall) > rank_tolerance * std::abs(column[0]))
+    if (length_of(column + skip, tall) > tuning::rank_tolerance * std::abs(column[0]))
       std::copy_n(column + skip, tall, block[j]);
   }
   return block;
 }
 
 // With the inverse too.
-Solution truncate_fully(const Factor& factor, const Matrix& columns, Index rank, bool intercept) {
-  const Index p = factor.columns(), skip = intercept, wide = p - skip, tall = factor.height() - skip,
+Solution truncate_fully(const ReducedRows& factor, const Matrix& columns, Index rank, bool intercept) {
+  const Index p = factor.columns(), skip = intercept, breadth = p - skip, tall = factor.height() - skip,
               kept = rank - skip;
-  Matrix block = centred_columns(columns, intercept), left(tall, tall), right(wide, wide);
+  Matrix block = centred_columns(columns, intercept), left(tall, tall), right(breadth, breadth);
   Vector singular(tall);
-  for (Index j = 0; j < wide; ++j) right[j][j] = 1;
+  for (Index j = 0; j < breadth; ++j) right[j][j] = 1;
   if (tall > 0)
     lapack::singular_vectors(transposed(block), singular.data(), transposed(left), transposed(right));
 
-  Solution solution(p, factor.responses());
+  Solution solution(p, factor.responses(), Path::truncated_svd);
   solution.rank = rank;
   Matrix& inverse = solution.cov_factor = Matrix(p, p);
-  for (Index j = 0; j < wide; ++j) {
-    for (Index s = 0; s < wide; ++s) {
+  for (Index j = 0; j < breadth; ++j) {
+    for (Index s = 0; s < breadth; ++s) {
       // Null vectors get exact zeros for the coefficients that are estimable.
       inverse[skip + j][skip + s] = s < kept ? right[j][s] / singular[s] : unless_cancelled(right[j][s], 1);
     }
@@ -100,7 +98,7 @@ Solution truncate_fully(const Factor& factor, const Matrix& columns, Index rank,
 }
 
 // Moves a solution from the measured units to the factor's, and finds its residual.
-void finish(const Factor& factor, const Measured& measured, Solution& solution) {
+void finish(const ReducedRows& factor, const Measured& measured, Solution& solution) {
   const Index p = factor.columns();
   for (Index j = 0; j < p; ++j) {
     for (Index c = 0; c < factor.responses(); ++c) solution.coef[c][j] *= measured.gain[j];
@@ -126,16 +124,16 @@ Index rank_with_intercept(const Matrix& columns, double cutoff, double floor) {
 
 }  // namespace
 
-Verdict apply_cutoff(const RowSource& source, const Factor& factor, const Analysis* analysis,
+Verdict apply_cutoff(const RowSource& source, const ReducedRows& factor, const Analysis* analysis,
                      const Cutoff& rule, bool with_cov_factor, bool is_singular) {
-  const Index p = factor.columns(), full = std::min(count_of(factor), p);
+  const Index p = factor.columns(), full = std::min(factor.statistics.nobs(), p);
   if (p == 0) return {};
   const double standard =
       std::numeric_limits<double>::epsilon() *
-      static_cast<double>(std::max(count_of(factor), p) / (rule.evidence.embedded ? 2 : 1));
+      static_cast<double>(std::max(factor.statistics.nobs(), p) / (rule.evidence.embedded ? 2 : 1));
   double cutoff = rule.rcond.value_or(standard);
   if (!(cutoff > 0 && cutoff < 1)) cutoff = unit_roundoff;
-  if (is_singular) cutoff = std::max(cutoff, std::max(standard, lapack_backward_error));
+  if (is_singular) cutoff = std::max(cutoff, std::max(standard, tuning::lapack_backward_error));
 
   Vector singular(factor.height());
   const auto report = [&](int exponent) {
@@ -172,8 +170,8 @@ Verdict apply_cutoff(const RowSource& source, const Factor& factor, const Analys
   Index rank = count_above(singular, cutoff);
   if (source.has_intercept())
     rank = std::min(full, rank_with_intercept(measured.columns, cutoff,
-                                              is_singular ? lapack_backward_error * singular[0] : 0));
-  if (!is_singular && rank == p && count_of(factor) >= p) return {};
+                                              is_singular ? tuning::lapack_backward_error * singular[0] : 0));
+  if (!is_singular && rank == p && factor.statistics.nobs() >= p) return {};
   if (!plain) solution = truncate_fully(factor, measured.columns, rank, source.has_intercept());
   finish(factor, measured, *solution);
   if (!is_singular && !rule.rcond && rank < full) {

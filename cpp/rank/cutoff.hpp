@@ -21,8 +21,8 @@ struct Verdict {
   std::optional<Basis> basis{};
 };
 
-// `analysis` is null for a factor that is not triangular. `is_singular` insists on truncation.
-Verdict apply_cutoff(const RowSource& source, const Factor& factor, const Analysis* analysis,
+// `analysis` is null for fewer rows than columns. `is_singular` insists on truncation.
+Verdict apply_cutoff(const RowSource& source, const ReducedRows& factor, const Analysis* analysis,
                      const Cutoff& cutoff, bool with_cov_factor, bool is_singular);
 
 }  // namespace fastwls

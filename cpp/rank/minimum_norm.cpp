@@ -1,23 +1,24 @@
 #include "rank/minimum_norm.hpp"
 
 #include "rank/bidiagonal.hpp"
+#include "rows/views.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls {
 namespace {
 
 // The constraints M beta = target on the coefficients of unit columns. The caller's coefficient j is
-// beta[j] / unit[j], and unit[j] = length[j] * 2^shift[j] may be beyond the range of a double.
+// beta[j] / unit[j], and unit[j] = length[j] * 2^exponent[j] may be beyond the range of a double.
 struct Constraints {
-  Matrix m, noise, target;
+  Matrix m, error, target;
   Vector log_unit;
 };
 
 // Eliminates on the entries that are largest in the caller's units, which leaves a well-conditioned
-// system. Entries within their noise become zero, or the huge coefficient of a tiny column would leak into
+// system. Entries within their error become zero, or the huge coefficient of a tiny column would leak into
 // the others. Returns the pivots' columns.
 Indices eliminate(Constraints& system, const Indices& own) {
-  auto& [m, noise, target, log_unit] = system;
+  auto& [m, error, target, log_unit] = system;
   const Index rank = m.rows(), p = m.columns();
   Indices pivots(rank, uninitialized);
   for (Index k = 0; k < rank; ++k) {
@@ -25,7 +26,7 @@ Indices eliminate(Constraints& system, const Indices& own) {
     for (Index j = 0; j < p; ++j) most = std::max(most, std::abs(row[j]));
     Index pivot = own[k];
     for (Index j = 0; j < p; ++j) {
-      if (std::abs(row[j]) <= std::min(noise[k][j], most / 2)) row[j] = 0;
+      if (std::abs(row[j]) <= std::min(error[k][j], most / 2)) row[j] = 0;
       if (row[j] == 0) continue;
       // A slight preference for the row's own column avoids fill.
       if (const double score = std::log2(std::abs(row[j])) + log_unit[j] + (j == own[k]); score > best)
@@ -33,32 +34,35 @@ Indices eliminate(Constraints& system, const Indices& own) {
     }
     pivots[k] = pivot;
     const double divisor = row[pivot];
-    for (Index j = 0; j < p; ++j) row[j] /= divisor, noise[k][j] /= std::abs(divisor);
+    for (Index j = 0; j < p; ++j) row[j] /= divisor, error[k][j] /= std::abs(divisor);
     for (Index c = 0; c < target.rows(); ++c) target[c][k] /= divisor;
     for (Index i = k + 1; i < rank; ++i) {
-      const double factor = m[i][pivot], doubt = noise[i][pivot];
+      const double factor = m[i][pivot], doubt = error[i][pivot];
       if (std::abs(factor) > doubt) {
         for (Index j = 0; j < p; ++j) {
-          noise[i][j] = std::max({noise[i][j], std::abs(factor) * noise[k][j], doubt * std::abs(row[j])});
+          error[i][j] = std::max({error[i][j], std::abs(factor) * error[k][j], doubt * std::abs(row[j])});
           m[i][j] -= factor * row[j];
         }
         for (Index c = 0; c < target.rows(); ++c) target[c][i] -= factor * target[c][k];
       }
       m[i][pivot] = 0;
     }
-    if (p > narrow_columns) check_interrupt();
+    if (p > tuning::narrow_columns) check_interrupt();
   }
   return pivots;
 }
 
-// The shortest equivalent of each row of `coef`, by the relations that are not `unused`.
-Matrix minimum_norm_by(const Basis& basis, const ColumnSet& unused, const double* tally, bool intercept,
-                       Matrix coef) {
+// The minimum-norm equivalent of each row of `coef`, by the relations that are not `unused`.
+Matrix minimum_norm_by(const Basis& basis, const ColumnSet& unused, const RowStatistics& scaling,
+                       bool intercept, Matrix coef) {
   const Index rank = basis.rank, p = coef.columns();
-  // An intercept counts as a column so large that its coefficient costs nothing.
-  const auto shift = [&](Index j) { return intercept && j == 0 ? 8192 : column_exponent(tally, j); };
+  // An intercept counts as a column so large that its coefficient costs nothing: any ratio to it underflows.
+  constexpr int beyond_doubles = 8192;
+  const auto exponent = [&](Index j) {
+    return intercept && j == 0 ? beyond_doubles : scaling.column_exponent(j);
+  };
   Constraints system{Matrix(rank, p), Matrix(rank, p), Matrix(coef.rows(), rank), Vector(p)};
-  for (Index j = 0; j < p; ++j) system.log_unit[j] = std::log2(basis.length[j]) + shift(j);
+  for (Index j = 0; j < p; ++j) system.log_unit[j] = std::log2(basis.length[j]) + exponent(j);
   for (Index i = 0; i < rank; ++i) {
     system.m[i][basis.order[i]] = 1;
     for (Index c = 0; c < coef.rows(); ++c)
@@ -67,22 +71,23 @@ Matrix minimum_norm_by(const Basis& basis, const ColumnSet& unused, const double
   for (Index d = 0; d < p - rank; ++d) {
     for (Index i = 0; i < rank && !unused[d]; ++i) {
       system.m[i][basis.order[rank + d]] = basis.relation[d][i];
-      system.noise[i][basis.order[rank + d]] = basis.noise[d][i];
+      system.error[i][basis.order[rank + d]] = basis.relation_error[d][i];
     }
   }
   const Indices pivots = eliminate(system, basis.order);
 
   // beta = U^2 M' z with (M U^2 M') z = target, each row of M U^2 divided by its pivot's unit squared.
-  Matrix& weighted = system.noise;
+  Matrix& weighted = system.error;
   for (Index k = 0; k < rank; ++k) {
     for (Index j = 0; j < p; ++j) {
       const double entry = system.m[k][j];
       const double ratio =
-          entry == 0 ? 0 : rescaled(basis.length[j] / basis.length[pivots[k]], shift(j) - shift(pivots[k]));
+          entry == 0 ? 0
+                     : rescaled(basis.length[j] / basis.length[pivots[k]], exponent(j) - exponent(pivots[k]));
       weighted[k][j] = entry * ratio * ratio;
     }
   }
-  const bool blas = p > narrow_columns;
+  const bool blas = p > tuning::narrow_columns;
   Matrix normal = product_with_transpose(weighted, system.m, blas);
   solve_definite(normal, system.target, blas);
   coef = product(system.target, weighted, blas);
@@ -100,18 +105,22 @@ class FitGuard {
       : basis_(basis), basic_(basic), terms_(terms(basic)) {
     const double fitted = distance(basic, Vector(basis.length.size()).data());
     // The fit may move as far as the data's precision leaves it in doubt. Where the terms cancel, it may move
-    // by a few of their last places, or by as many as a fold disturbs if that is slight beside the residual.
-    const double slight = fitted * std::max(0x1p-20, 0x1p-16 * std::fmin(unexplained, 0x1p40));
-    allowed_ = 32 * rank_tolerance_for(precision.design) * fitted +
-               std::clamp(slight, 8 * unit_roundoff * terms_,
-                          std::max(2 * kernel_backward_error, precision.design) * terms_);
+    // by a few of their last places, or by as many as QR disturbs if that is slight beside the residual.
+    // With nothing fitted `unexplained` is infinite or NaN, which the first constant keeps out of the
+    // product.
+    constexpr double any_residual = 0x1p40, few_last_places = 8 * unit_roundoff;
+    const double slight = fitted * std::max(tuning::slight_of_fit, tuning::slight_of_residual *
+                                                                       std::fmin(unexplained, any_residual));
+    const double disturbance = std::max(2 * tuning::kernel_backward_error, precision.design);
+    allowed_ = tuning::fit_drift * rank_tolerance_for(precision.design) * fitted +
+               std::clamp(slight, few_last_places * terms_, disturbance * terms_);
   }
 
   bool admits(const double* coef) const {
     return distance(coef, basic_) + unit_roundoff * terms(coef) <= allowed_;
   }
   bool is_moved(const double* coef) const {
-    return distance(coef, basic_) > lapack_backward_error * std::max(terms_, terms(coef));
+    return distance(coef, basic_) > tuning::lapack_backward_error * std::max(terms_, terms(coef));
   }
 
   // Adds the relations that do the most harm in `coef` to `unused`, and at least one. Returns false if none
@@ -123,7 +132,7 @@ class FitGuard {
       if (!unused[d])
         harm[d] = std::fmin(defect(d) * std::abs(coef[column] * basis_.length[column]), HUGE_VAL);
     }
-    const double limit = std::ranges::max(harm) / 64;
+    const double limit = std::ranges::max(harm) / tuning::comparable_harm;
     for (Index d = 0; d < harm.size(); ++d) unused[d] |= harm[d] >= limit;
     return std::ranges::count(unused, false) > 0;
   }
@@ -158,12 +167,13 @@ class FitGuard {
 
 }  // namespace
 
-void minimise_norm(const RowSource& source, const Factor& factor, const Basis& basis, Solution& solution) {
+void minimise_norm(const RowSource& source, const ReducedRows& factor, const Basis& basis,
+                   Solution& solution) {
   const Index p = factor.columns(), relations = p - basis.rank;
-  const auto shortest = [&](const ColumnSet& unused, Matrix coef) {
-    return minimum_norm_by(basis, unused, factor.tally(), source.has_intercept(), std::move(coef));
+  const auto least_norm = [&](const ColumnSet& unused, Matrix coef) {
+    return minimum_norm_by(basis, unused, factor.statistics, source.has_intercept(), std::move(coef));
   };
-  solution.minimum_norm = shortest(ColumnSet(relations), solution.coef);
+  solution.minimum_norm = least_norm(ColumnSet(relations), solution.coef);
   for (Index c = 0; c < factor.responses(); ++c) {
     double* coef = solution.minimum_norm[c];
     Matrix basic(1, p, uninitialized);
@@ -172,7 +182,7 @@ void minimise_norm(const RowSource& source, const Factor& factor, const Basis& b
                          source.precision());
     for (ColumnSet unused(relations); !guard.admits(coef); check_interrupt()) {
       const bool any_left = guard.give_up_worst(coef, unused);
-      std::copy_n(any_left ? shortest(unused, basic)[0] : basic[0], p, coef);
+      std::copy_n(any_left ? least_norm(unused, basic)[0] : basic[0], p, coef);
       if (!any_left) break;
     }
     if (!guard.is_moved(coef)) continue;
@@ -182,24 +192,28 @@ void minimise_norm(const RowSource& source, const Factor& factor, const Basis& b
   }
 }
 
-// With A' = QR, the shortest solution of A b = y is A' R^-1 R^-T y. That is as accurate as going through Q,
-// and a second round on the residual makes the residual small too.
-std::optional<Solution> solve_transposed(const RowSource& source, const Factor& factor, double* singular) {
+// With A' = QR, the minimum-norm solution of A b = y is A' R^-1 R^-T y. That is as accurate as going through
+// Q, and a second round on the residual makes the residual small too.
+std::optional<Solution> solve_transposed(const RowSource& source, const ReducedRows& factor,
+                                         double* singular) {
   const Index n = factor.height(), p = factor.columns(), k = factor.responses();
-  if (needs_scaling(factor.tally(), factor.width())) return {};
-  const Factor r = tsqr(columns_of(factor.row(0), n, p, factor.width()), {.lapack = source.prefers_lapack()});
-  if (needs_scaling(r.tally(), n)) return {};
+  if (factor.statistics.needs_scaling()) return {};
+  const QrFactor r =
+      tsqr(columns_of(factor.row(0), n, p, factor.width()), {.lapack = source.prefers_lapack()});
+  if (r.statistics.needs_scaling()) return {};
   const Analysis analysis(r);
   // The second test keeps rows that the rank rule could find negligible away from here.
   const double unscaled_condition2 =
       std::ranges::max(analysis.length2) * std::ranges::max(analysis.sensitivity2);
-  const double limit = std::min(1e10, 1 / (16 * rank_tolerance_for(source.precision().design)));
-  if (!(analysis.condition < 1e6 && unscaled_condition2 * weight_ratio(factor.tally()) < limit * limit))
+  const double limit = std::min(tuning::transposed_unscaled_condition,
+                                1 / (tuning::units_margin * rank_tolerance_for(source.precision().design)));
+  if (!(analysis.condition < tuning::transposed_condition &&
+        unscaled_condition2 * factor.statistics.weight_ratio() < limit * limit))
     return {};
 
-  Solution solution(p, k);
+  Solution solution(p, k, Path::transposed);
   solution.rank = n;
-  const bool blas = p > narrow_columns;
+  const bool blas = p > tuning::narrow_columns;
   const MatrixView rows{factor.row(0), n, p, factor.width()};
   for (int round = 0; round < 2; ++round) {
     Matrix residual = round ? product_with_transpose(solution.coef, rows, blas) : Matrix(k, n);

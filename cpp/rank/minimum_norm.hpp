@@ -8,14 +8,16 @@
 
 namespace fastwls {
 
-// `solution` uses only the basis's columns. Finds the shortest coefficients with the same fitted values,
+// `solution` uses only the basis's columns. Finds the coefficients of least norm with the same fitted values,
 // leaving an intercept out of the norm. A relation holds only to the rank rule's tolerance, so one that would
 // spoil the fit is not used, and its column keeps a zero. If the fit moves by more than rounding, the
 // residual follows it.
-void minimise_norm(const RowSource& source, const Factor& factor, const Basis& basis, Solution& solution);
+void minimise_norm(const RowSource& source, const ReducedRows& factor, const Basis& basis,
+                   Solution& solution);
 
-// For a factor with fewer rows than columns: solves them exactly, by QR of the transpose. Returns nothing
+// For fewer rows than columns: solves them exactly, by QR of the transpose. Returns nothing
 // unless the rows are clearly independent. Writes their singular values if `singular` is not null.
-std::optional<Solution> solve_transposed(const RowSource& source, const Factor& factor, double* singular);
+std::optional<Solution> solve_transposed(const RowSource& source, const ReducedRows& factor,
+                                         double* singular);
 
 }  // namespace fastwls

@@ -7,29 +7,26 @@
 namespace fastwls {
 namespace {
 
-// Noise passes for a real effect in fewer than one of this many calls.
-constexpr double false_alarm_odds = 1000;
-// Scaling the columns moves singular values a little even when their units are alike.
-constexpr double units_margin = 16;
-
 // The regressions of all the responses on a basis.
 struct Regression {
-  Regression(const RowSource& source, const Factor& whole, const ColumnSet& ignored)
+  Regression(const RowSource& source, const ReducedRows& whole, const ColumnSet& ignored)
       : basis(find_basis(source, whole, ignored)), factor(reduce(whole, basis)) {}
 
   Basis basis;
-  Factor factor;
+  QrFactor factor;
 };
 
 class Review {
  public:
-  Review(const RowSource& source, const Factor& factor, const Truncation& numpy, Evidence& evidence)
+  Review(const RowSource& source, const ReducedRows& factor, const Truncation& numpy, Evidence& evidence)
       : source_(source),
         factor_(factor),
         numpy_(numpy),
         evidence_(evidence),
         p_(factor.columns()),
-        unweighted_(weight_ratio(factor.tally()) == 1 ? factor : source.unweighted_factor(factor)) {
+        unweighted_(factor.statistics.weight_ratio() == 1
+                        ? factor
+                        : reduce_unweighted(source, p_, factor.responses())) {
     if (evidence.real_columns.size() == 0) evidence.real_columns = ColumnSet(p_);
   }
 
@@ -49,7 +46,7 @@ class Review {
     Regression ours(source_, factor_, round_off);
     const Index gained = ours.basis.rank - rank;
     if (gained <= 0 && !cuts_columns) return {};
-    const bool lost_to_units = count_above(singular, units_margin * numpy_.cutoff) > rank;
+    const bool lost_to_units = count_above(singular, tuning::units_margin * numpy_.cutoff) > rank;
     const auto numpy_squares = [&](Index c) { return std::pow(numpy_.solution.norm[c], 2); };
     if (!lost_to_units && explains(ours, numpy_squares, std::max<Index>(gained, 1)))
       note(evidence_.cut_matters);
@@ -72,10 +69,11 @@ class Review {
   template <class Squares>
   bool explains(const Regression& model, const Squares& without, Index fewer) const {
     const double df = factor_.count() - static_cast<double>(model.basis.rank), m = static_cast<double>(fewer);
-    const double log_odds = std::log(false_alarm_odds * static_cast<double>(evidence_.responses));
+    const double log_odds = std::log(tuning::false_alarm_odds * static_cast<double>(evidence_.responses));
     for (Index c = 0; c < factor_.responses(); ++c) {
       const double with = model.factor.squares()[c];
-      const double resolution = std::max(numpy_.cutoff, lapack_backward_error) * factor_.length(p_ + c);
+      const double resolution =
+          std::max(numpy_.cutoff, tuning::lapack_backward_error) * factor_.length(p_ + c);
       if (!(without(c) - with > resolution * resolution)) continue;
       if (df == 0 || df * std::log(without(c) / with) > m + 2 * std::sqrt(m * log_odds) + 2 * log_odds)
         return true;
@@ -94,10 +92,10 @@ class Review {
   ColumnSet tiny_columns() const {
     ColumnSet tiny(p_);
     if (numpy_.unit_columns) return tiny;
-    const double* sizes = factor_.tally() + tally::sizes;
-    Vector log_length = column_lengths(unweighted_);
+    const double* sizes = factor_.statistics.sizes.data();
+    Vector log_length = unweighted_.column_lengths();
     for (Index j = 0; j < p_; ++j)
-      log_length[j] = std::log2(log_length[j]) + column_exponent(factor_.tally(), j);
+      log_length[j] = std::log2(log_length[j]) + factor_.statistics.column_exponent(j);
     const double limit = std::ranges::max(log_length) +
                          std::log2(2 * numpy_.cutoff * numpy_.singular[0] / std::ranges::max(numpy_.length));
     for (Index j = 0; j < p_; ++j)
@@ -140,32 +138,32 @@ class Review {
   }
 
   const RowSource& source_;
-  const Factor& factor_;
+  const ReducedRows& factor_;
   const Truncation& numpy_;
   Evidence& evidence_;
   const Index p_;
-  const Factor unweighted_;
+  const ReducedRows unweighted_;
 };
 
 // Whether the unweighted unit columns could have a higher rank, by the rank rule or by the cut-off. Their
 // singular values exceed the given ones by no more than the shortest column and the weights allow.
-bool may_be_too_low(const Factor& factor, const Truncation& numpy) {
+bool may_be_too_low(const ReducedRows& factor, const Truncation& numpy) {
   const Index full = std::min(static_cast<Index>(factor.count()), factor.columns());
   double shortest = HUGE_VAL;
   for (Index j = 0; j < factor.columns(); ++j) {
-    if (factor.tally()[tally::sizes + j] > 0) shortest = std::min(shortest, numpy.length[j]);
+    if (factor.statistics.sizes[j] > 0) shortest = std::min(shortest, numpy.length[j]);
   }
   const auto at_most = [&](Index i) {
     return std::max(numpy.singular[i], unit_roundoff * numpy.singular[0]) *
-           std::sqrt(weight_ratio(factor.tally())) / shortest;
+           std::sqrt(factor.statistics.weight_ratio()) / shortest;
   };
-  return at_most(numpy.solution.rank) > rank_tolerance ||
+  return at_most(numpy.solution.rank) > tuning::rank_tolerance ||
          at_most(full - 1) * std::ranges::max(numpy.length) > numpy.cutoff * numpy.singular[0];
 }
 
 }  // namespace
 
-std::optional<Basis> overrule(const RowSource& source, const Factor& factor, const Truncation& numpy,
+std::optional<Basis> overrule(const RowSource& source, const ReducedRows& factor, const Truncation& numpy,
                               Evidence& evidence) {
   if (!may_be_too_low(factor, numpy)) return {};
   return Review(source, factor, numpy, evidence).verdict();

@@ -29,7 +29,7 @@ struct Truncation {
 };
 
 // Returns the columns to solve for, or nothing if NumPy's answer is as good.
-std::optional<Basis> overrule(const RowSource& source, const Factor& factor, const Truncation& numpy,
+std::optional<Basis> overrule(const RowSource& source, const ReducedRows& factor, const Truncation& numpy,
                               Evidence& evidence);
 
 inline Index count_above(const Vector& singular, double cutoff) {

@@ -7,38 +7,37 @@
 #include <vector>
 
 #include "kernel/kernel.hpp"
+#include "rows/views.hpp"
 #include "support/buffer.hpp"
 #include "support/errors.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls {
 
-inline Index width_of(const Rows& rows) { return rows.columns + rows.responses; }
-
-// Rows in a tile of about `doubles` values. A lane sums at most 48 rows, or its rounding would exceed
-// kernel_backward_error.
+// Rows in a tile of about `doubles` values.
 inline Index tile_rows(Index doubles, Index columns) {
-  return std::clamp<Index>(doubles / std::max<Index>(columns, 1) / max_lanes * max_lanes, 64,
-                           48 * kernel->lanes);
+  return std::clamp<Index>(doubles / std::max<Index>(columns, 1) / max_lanes * max_lanes,
+                           tuning::least_tile_rows, tuning::rows_per_lane * kernel().lanes);
 }
 
 // For a pass that sweeps the tile a few times, which wants the first-level cache.
-inline Index cached_tile_rows(Index columns) { return tile_rows(cached_doubles, columns); }
+inline Index cached_tile_rows(Index columns) { return tile_rows(tuning::cached_doubles, columns); }
 
-// For the fold, whose panels need only half a second-level cache.
-inline Index qr_tile_rows(Index columns) { return tile_rows(65536, columns); }
+// For a QR update, whose panels need only half a second-level cache.
+inline Index qr_tile_rows(Index columns) { return tile_rows(tuning::second_level_doubles, columns); }
 
 // out's columns := the tile's design columns times the leading columns of the square `factors`.
 inline void transform_tile(const Tile& tile, const Matrix& factors, const Tile& out) {
   std::fill_n(out.data, out.columns * out.stride, 0.0);
-  kernel->add_product(
+  kernel().add_product(
       {factors.data(), 1, factors.columns(), out.columns, factors.rows(), tile.data, tile.stride}, 1,
       tile.height, out.data, out.stride);
 }
 
 // The cost of a pass in parallel_for's units, given what it spends on each row beyond reading it.
 inline double work_of(const Rows& rows, double per_row) {
-  return static_cast<double>(rows.count) * (per_row + 12.0 * static_cast<double>(width_of(rows) + 2));
+  return static_cast<double>(rows.count) *
+         (per_row + tuning::work_per_value * static_cast<double>(width_of(rows) + 2));
 }
 
 // A tile with its storage, and `spare` doubles after it.
@@ -54,7 +53,7 @@ class OwnedTile : public Tile {
   // Reads on from `cursor` until some row is present. Returns false at `end`.
   bool next(const Rows& rows, Index& cursor, Index end) {
     for (height = 0; height == 0 && cursor < end;) {
-      if (!kernel->read(rows, cursor, end, *this)) throw InvalidValue();
+      if (!kernel().read(rows, cursor, end, *this)) throw InvalidValue();
     }
     return height > 0;
   }
@@ -68,7 +67,7 @@ class OwnedTile : public Tile {
   }
 
   Workspace values_;
-  Buffer<Index, 400> sources_;
+  Buffer<Index, (tuning::rows_per_lane + 1) * max_lanes> sources_;
 };
 
 // The next tile's part of X, as one piece for each column, to prefetch while this one is worked on.
@@ -86,7 +85,9 @@ inline Upcoming upcoming_rows(const Rows& rows, const Tile& tile, Index cursor) 
 // Chunks are equal and a power of two in number, so the merges form a perfect tree that the shape alone
 // fixes. A problem worth sharing between threads gets several, however short it is.
 inline Index chunk_count(Index rows, Index longest, double work) {
-  const double shared = std::min({work / work_per_thread, 8.0, static_cast<double>(rows / 64)});
+  const double shared =
+      std::min({work / tuning::work_per_thread, static_cast<double>(tuning::most_short_chunks),
+                static_cast<double>(rows / tuning::least_tile_rows)});
   if (rows <= longest && shared < 2) return 1;
   return static_cast<Index>(std::max(std::bit_ceil<std::uint64_t>(ceil_div(rows, longest)),
                                      std::bit_floor(static_cast<std::uint64_t>(shared))));
@@ -109,7 +110,7 @@ auto reduce_chunks(Index rows, Index chunks, double work, const Leaf& leaf, cons
     return partial;
   };
 
-  const Index tasks = std::min<Index>(chunks, 64);
+  const Index tasks = std::min<Index>(chunks, tuning::most_tasks);
   std::vector<std::optional<Partial>> partials(tasks);
   std::vector<std::atomic<int>> arrivals(tasks);  // at the merge whose right half starts at this task
   parallel_for(tasks, work, [&](Index task) {

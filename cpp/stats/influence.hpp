@@ -7,7 +7,7 @@
 
 namespace fastwls {
 
-// How to solve again in wide numbers, where doubles cannot describe the rows.
+// How to solve again in multiprecision, where doubles cannot describe the rows.
 struct Escalation {
   // For each column, the bits by which a few outlying rows exceed the rest; empty if there are no such rows.
   // Eliminating those columns first keeps the outliers from cancelling in a sandwich.
@@ -16,7 +16,7 @@ struct Escalation {
 
 // Writes the per-row arrays of `results` for this member. Returns what more they need, if anything, as when
 // rounding hides whether a leverage is 1. A solution that `is_final` always serves.
-std::optional<Escalation> describe_rows(const Rows& rows, const Factor& factor, const Solution& solution,
+std::optional<Escalation> describe_rows(const Rows& rows, const ReducedRows& factor, const Solution& solution,
                                         const Results& results, Index member, bool is_final);
 
 // Marks all of the member's rows as absent.

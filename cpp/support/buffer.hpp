@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
+#include <numeric>
 #include <type_traits>
 
 #include "support/view.hpp"
@@ -70,6 +71,12 @@ class Buffer {
 
 using Vector = Buffer<double>;
 using Indices = Buffer<Index>;
+
+inline Indices sequence(Index first, Index count) {
+  Indices values(count, uninitialized);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
 
 // Row-major and dense.
 class Matrix {

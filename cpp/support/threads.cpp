@@ -11,6 +11,7 @@
 
 #ifndef _WIN32
 #include <pthread.h>
+#include <sched.h>
 #endif
 
 namespace fastwls {
@@ -54,7 +55,7 @@ struct ThreadState {
 };
 
 thread_local ThreadState this_thread;
-int (*thread_limit)() = [] { return 1; };
+int (*thread_limit)() = available_processors;
 
 // Tasks are handed out one at a time, since BLAS's idle threads may be spinning on a worker's core.
 void drain(Job& job) {
@@ -124,14 +125,24 @@ class Pool {
 
 // Never destroyed: workers may outlive static destructors. A forked child has none of the workers and
 // may inherit a held mutex, so it starts afresh in the same storage.
-Pool* const pool = [] {
+Pool& pool() {
+  static Pool* const instance = [] {
 #ifndef _WIN32
-  pthread_atfork(nullptr, nullptr, [] { new (pool) Pool; });
+    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
 #endif
-  return new Pool;
-}();
+    return new Pool;
+  }();
+  return *instance;
+}
 
 }  // namespace
+
+int available_processors() {
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+}
 
 void set_thread_limit(int (*limit)()) { thread_limit = limit; }
 
@@ -152,10 +163,10 @@ void check_interrupt() {
 }
 
 void run_on_pool(Index tasks, double work, void (*run)(const void*, Index), const void* context) {
-  const double useful = this_thread.job ? 1 : std::min<double>(tasks, work / work_per_thread);
+  const double useful = this_thread.job ? 1 : std::min<double>(tasks, work / tuning::work_per_thread);
   Job job{run, context, tasks,
           useful < 2 ? 0 : static_cast<int>(std::min<double>(useful, thread_limit())) - 1};
-  if (job.seats <= 0 || !pool->offer(job)) {
+  if (job.seats <= 0 || !pool().offer(job)) {
     for (Index i = 0; i < tasks; ++i) {
       check_interrupt();
       run(context, i);
@@ -163,7 +174,7 @@ void run_on_pool(Index tasks, double work, void (*run)(const void*, Index), cons
     return;
   }
   drain(job);
-  pool->withdraw();
+  pool().withdraw();
   while (job.helpers > 0) {
     if (!job.failed) job.attempt(check_interrupt);
     std::this_thread::yield();

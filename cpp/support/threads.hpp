@@ -2,10 +2,15 @@
 #pragma once
 
 #include "support/view.hpp"
+#include "tuning.hpp"
 
 namespace fastwls {
 
-// Names the function that gives the most threads a call may use, the caller's included.
+// The processors that this process may use.
+int available_processors();
+
+// Names the function that gives the most threads a call may use, the caller's included. By default that is
+// available_processors.
 void set_thread_limit(int (*limit)());
 
 // While one lives, check_interrupt() on this thread calls `poll` every few milliseconds. `poll` stops
@@ -22,9 +27,6 @@ class InterruptScope {
 
 // Throws if the call was interrupted, or if another task of the same parallel_for has thrown.
 void check_interrupt();
-
-// Work, in multiply-adds, below which waking a second thread costs more than it saves.
-inline constexpr double work_per_thread = 4e5;
 
 void run_on_pool(Index tasks, double work, void (*run)(const void*, Index), const void* context);
 

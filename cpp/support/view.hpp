@@ -19,7 +19,7 @@ struct View {
   Element element;
 };
 
-inline constexpr double double_epsilon = 0x1p-52, float_epsilon = 0x1p-23;
+inline constexpr double unit_roundoff = 0x1p-53, double_epsilon = 0x1p-52, float_epsilon = 0x1p-23;
 
 // The machine epsilon of the types that stored the caller's numbers.
 struct Precision {

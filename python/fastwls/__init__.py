@@ -10,13 +10,14 @@ from ._fitting.functions import fit, fit_feasible, fit_groups, fit_rolling
 from ._results.fit import Fit
 from ._solving.lstsq import lstsq
 from ._solving.polyfit import polyfit
-from ._solving.solve import solve
+from ._solving.solve import Solution, solve
 
 __all__ = [
     "Accumulator",
     "AccuracyWarning",
     "Fit",
     "RankWarning",
+    "Solution",
     "__version__",
     "fit",
     "fit_feasible",

@@ -11,10 +11,9 @@ __version__ = "0.1.0"
 
 def show_config() -> None:
     """Print the LAPACK library in use, its integer width, the instruction set and the thread count."""
-    library, integer_bits, instruction_set, threads = _core.config()
     print(f"fastwls:          {__version__}")
     print(f"NumPy:            {np.__version__}")
-    print(f"LAPACK library:   {os.path.realpath(os.fsdecode(library))}")
-    print(f"LAPACK integers:  {integer_bits}-bit")
-    print(f"instruction set:  {instruction_set}")
-    print(f"threads:          {threads}")
+    print(f"LAPACK library:   {os.path.realpath(os.fsdecode(_core.lapack_file))}")
+    print(f"LAPACK integers:  {_core.lapack_integer_bits}-bit")
+    print(f"instruction set:  {_core.instruction_set}")
+    print(f"threads:          {_core.thread_count()}")

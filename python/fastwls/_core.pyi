@@ -1,74 +1,198 @@
 """The compiled solver.
 
 Unless a function says otherwise, X is (..., n, p), y is (..., n), and weights are (..., n), 0-D or None.
-Each is a plain ndarray of a dtype that `_input.dtypes.readable` returns, with any strides. `method` is a
-`_native.SolveOptions`, `detail` a `_native.Detail`, and results are the fields of a `_native.Results`.
+Each is a plain ndarray of float64, float32, int64, int32, uint8 or bool, with any strides.
 """
 
+import enum
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, Protocol, TypeAlias, TypedDict, Unpack, final
 
+import numpy as np
 from numpy.typing import NDArray
 
-_Function = TypeVar("_Function")
 _Array: TypeAlias = NDArray[Any]
-_Fields: TypeAlias = tuple[Any, ...]
+_Doubles: TypeAlias = NDArray[np.float64]
+_Integers: TypeAlias = NDArray[np.int64]
 
-class InvalidValue(ValueError): ...
+instruction_set: str
+lapack_file: bytes
+lapack_integer_bits: int
 
-class Request:
-    """A further pass that `Stream.solve` needs over every part of the rows. y is (k, n)."""
-
-    def scan(
-        self, X: _Array, y: _Array, weights: _Array | None, intercept: bool, drop: bool, /
-    ) -> _Array: ...
-    def merge(self, first: _Array, second: _Array, /) -> _Array: ...
-
+def thread_count() -> int: ...
 def rank_tolerance(epsilon: float, /) -> float: ...
-def config() -> tuple[bytes, int, str, int]: ...
-def wrap_solve(general: _Function, report_rank: Callable[[int, int, int], None], doc: str, /) -> _Function:
-    """Return a builtin that solves plain calls itself and passes all others to `general`."""
 
-def fit_plain(X: object, y: object, weights: object, intercept: bool, /) -> _Fields | None:
-    """Return float64 results with the covariance, or None unless the call is plain and valid."""
+class InvalidValue(ValueError):
+    """A weight is invalid, or a present row is not finite; the extension does not know which."""
 
+class Detail(enum.IntEnum):
+    """How much of Results to compute. Each level includes those before it."""
+
+    COEFFICIENTS = 0
+    NORMS = 1
+    COVARIANCE = 2
+    INFLUENCE = 3
+    BASIS = 4
+
+class Path(enum.IntEnum):
+    lanes = ...
+    windows = ...
+    projection = ...
+    cholesky = ...
+    unrolled = ...
+    transposed = ...
+    underdetermined = ...
+    householder = ...
+    lapack = ...
+    pinned = ...
+    refined = ...
+    multiprecision = ...
+    minimum_norm = ...
+    truncated_svd = ...
+    empty = ...
+
+class _Options(Protocol):
+    @property
+    def sigma(self) -> bool: ...
+    @property
+    def intercept(self) -> bool: ...
+    @property
+    def drop_missing(self) -> bool: ...
+    @property
+    def lapack(self) -> bool: ...
+    @property
+    def rcond(self) -> float | None: ...
+    @property
+    def min_rows(self) -> int: ...
+    @property
+    def stored_intercept(self) -> bool: ...
+    @property
+    def epsilon(self) -> _Array | None: ...
+    @property
+    def unwhitened(self) -> _Array | None: ...
+
+@final
+class Results:
+    """Arrays over the members, as cpp/support/results.hpp defines them.
+
+    A field that was not asked for is None. Those typed `Any` hold one number for each member, and are Python
+    numbers if there are no batch axes.
+    """
+
+    @property
+    def coef(self) -> _Doubles: ...
+    @property
+    def rank(self) -> Any: ...
+    @property
+    def nobs(self) -> Any: ...
+    @property
+    def error_bound(self) -> Any: ...
+    @property
+    def path(self) -> Any: ...
+    @property
+    def residual_norm(self) -> Any: ...
+    @property
+    def exponent(self) -> Any: ...
+    @property
+    def roundoff(self) -> Any: ...
+    @property
+    def cov_factor(self) -> _Doubles: ...
+    @property
+    def unit_stderr(self) -> _Doubles: ...
+    @property
+    def residual(self) -> _Doubles: ...
+    @property
+    def one_minus_leverage(self) -> _Doubles: ...
+    @property
+    def basis(self) -> _Doubles: ...
+    @property
+    def score_error(self) -> Any: ...
+
+# These three take a caller's own arguments, and return None unless they are plain and valid.
+def solve_plain(
+    X: object,
+    y: object,
+    weights: object,
+    sigma: object,
+    ridge: object,
+    missing: object,
+    method: object,
+    report_rank: Callable[[_Integers, _Integers, int, bool], None],
+    /,
+) -> _Array | None: ...
 def lstsq_plain(
-    a: object, b: object, weights: object, rcond: float | None, /
-) -> tuple[_Array, _Array, int, _Array, bool] | None:
-    """Return lstsq's results and whether a small column was cut, or None unless plain and valid."""
+    a: object, b: object, weights: object, rcond: float | None, warn_of_cut: Callable[[], None], /
+) -> tuple[_Array, _Array, np.int32, _Array] | None: ...
+def fit_plain(X: object, y: object, weights: object, intercept: bool, /) -> Results | None: ...
 
+# In these, `report` asks for each member's path and error bound.
 def solve(
-    X: _Array, y: _Array, weights: _Array | None, method: _Fields, detail: int, ridge: _Array | None, /
-) -> _Fields: ...
+    X: _Array,
+    y: _Array,
+    weights: _Array | None,
+    options: _Options,
+    detail: Detail,
+    ridge: _Array | None = None,
+    report: bool = False,
+) -> Results: ...
+def solve_groups(
+    X: _Array,
+    y: _Array,
+    weights: _Array | None,
+    options: _Options,
+    detail: Detail,
+    codes: _Integers,
+    groups: int,
+    report: bool = False,
+) -> Results: ...
+def solve_rolling(
+    X: _Array,
+    y: _Array,
+    weights: _Array | None,
+    options: _Options,
+    detail: Detail,
+    window: int,
+    report: bool = False,
+) -> Results: ...
+
+@final
+class NumPyResults:
+    results: Results
+    singular: _Doubles
+    cut_tiny_column: bool
+
 def solve_like_numpy(
     X: _Array,
     y: _Array,
     weights: _Array | None,
-    rcond: float | None,
+    options: _Options,
+    detail: Detail,
     unit_columns: bool,
     embedded: bool,
-    detail: int,
-    /,
-) -> tuple[_Fields, _Array, bool]:
-    """Return the results, the singular values, and whether a small column was cut."""
+) -> NumPyResults:
+    """Take the rank from NumPy's cut-off. `embedded` says that the problem is a complex one in real form."""
 
-def solve_groups(
-    X: _Array, y: _Array, weights: _Array | None, method: _Fields, detail: int, group: _Array, groups: int, /
-) -> _Fields: ...
-def solve_rolling(
-    X: _Array, y: _Array, weights: _Array | None, method: _Fields, detail: int, window: int, /
-) -> _Fields: ...
-def number_labels(keys: _Array, /) -> tuple[_Array, _Array]:
-    """Number the rows of uint64 `keys` by first appearance; also return where each first appears."""
+@final
+class Numbering:
+    codes: _Integers
+    first: _Integers  # where each code first appears
 
-def sum_by_label(values: _Array, factors: _Array, codes: _Array, labels: int, /) -> _Array:
-    """Sum values (m, p, n) times factors (m, n) within the int64 codes (m, n), to (m, p, labels)."""
+def number_labels(keys: NDArray[np.uint64], /) -> Numbering:
+    """Number the rows of `keys` by first appearance."""
 
-def triangles(values: _Array, weights: _Array | None, /) -> _Array:
+def sum_by_label(values: _Array, factors: _Array, codes: _Integers, labels: int, /) -> _Doubles:
+    """Sum values (m, p, n) times factors (m, n) within the codes (m, n), to (m, p, labels)."""
+
+def triangles(values: _Array, weights: _Array | None, /) -> _Doubles:
     """For values (m, p, n) and weights (m, n), return each R with R'R = (values * weights) @ values.T."""
 
-def whiten(covariance: _Array, columns: _Array, /) -> tuple[_Array, _Array] | None:
-    """With covariance = L D L', return L^-1 times each row of `columns`, and sqrt(D); or None."""
+@final
+class Whitened:
+    columns: _Doubles  # L^-1 times each given row, where covariance = L D L'
+    sigma: _Doubles  # sqrt(D)
+
+def whiten(covariance: _Array, columns: _Array, /) -> Whitened | None:
+    """Return None if the covariance is not positive definite."""
 
 class FactorFields(TypedDict):
     count: int
@@ -76,40 +200,55 @@ class FactorFields(TypedDict):
     weight_max: float
     weight_min: float
     log_weight_sum: float
-    sizes: _Array
-    r: _Array
-    squares: _Array
+    sizes: _Doubles
+    r: _Doubles
+    squares: _Doubles
     exponents: list[int]
     root_exponent: int
 
+@final
 class Factor:
     def __init__(self, **fields: Unpack[FactorFields]) -> None: ...
     def fields(self) -> FactorFields: ...
 
+class Pass:
+    """A further pass that `solve_stream` needs over every part of the rows. y is (k, n)."""
+
+    def scan(
+        self, X: _Array, y: _Array, weights: _Array | None, intercept: bool, drop_missing: bool, /
+    ) -> _Doubles: ...
+    def merge(self, first: _Doubles, second: _Doubles, /) -> _Doubles: ...
+
+@final
 class Stream:
-    """Rows folded to the factor of [1 X y'], where y is (k, n)."""
+    """Rows reduced to the triangular factor of [1 X y'], where y is (k, n)."""
 
     responses: int
     log_weight_sum: float
     factor: Factor
-    origin: _Array | None
+    origin: _Doubles | None
     unweighted: Factor | None
     def __init__(self, factor: Factor, origin: _Array | None, unweighted: Factor | None, /) -> None: ...
     @staticmethod
-    def fold(X: _Array, y: _Array, weights: _Array | None, drop: bool, /) -> Stream: ...
+    def from_rows(X: _Array, y: _Array, weights: _Array | None, drop_missing: bool, /) -> Stream: ...
     def merged(self, other: Stream, /) -> Stream: ...
     def with_response(self, response: int, /) -> Stream: ...
     def without_weights(self) -> Stream: ...
-    def solve(
-        self,
-        intercept: bool,
-        with_x: bool,
-        of_ones: bool,
-        detail: int,
-        ridge: _Array | None,
-        epsilon: _Array,
-        response_epsilon: float,
-        run_pass: Callable[[Request], _Array] | None,
-        /,
-    ) -> tuple[_Fields, float]:
-        """Return the results and, without `run_pass`, a bound on their relative error."""
+
+@final
+class StreamResults:
+    results: Results
+    error_bound: float  # the worst response's, in the promise's measure
+
+def solve_stream(
+    stream: Stream,
+    detail: Detail,
+    *,
+    intercept: bool,
+    with_x: bool,
+    of_ones: bool,
+    ridge: _Array | None,
+    column_epsilon: _Array,
+    response_epsilon: float,
+    run_pass: Callable[[Pass], _Doubles] | None,
+) -> StreamResults: ...

@@ -43,7 +43,7 @@ def fit(
     known, drop_missing = known_scale(scale, None), drops_missing(missing)
     parts = partitions(X, y, weights)
 
-    def reread(request: _core.Request, constant: bool, with_x: bool, chosen: Sequence[int]) -> Array:
+    def reread(request: _core.Pass, constant: bool, with_x: bool, chosen: Sequence[int]) -> Array:
         scan = partial(_scan_part, drop_missing, request, constant, with_x, chosen)
         summary: Array = _map_and_merge("rescan", scan, partial(_merge_scans, request), parts)
         return summary
@@ -65,7 +65,7 @@ def _factor_part(drop_missing: bool, number: int, X: Any, y: Any, weights: Any) 
 
 def _scan_part(
     drop_missing: bool,
-    request: _core.Request,
+    request: _core.Pass,
     constant: bool,
     with_x: bool,
     chosen: Sequence[int],
@@ -77,7 +77,7 @@ def _scan_part(
     return request.scan(X if with_x else X[:, :0], y, weights, constant, drop_missing)
 
 
-def _merge_scans(request: _core.Request, first: Array, second: Array) -> Array:
+def _merge_scans(request: _core.Pass, first: Array, second: Array) -> Array:
     return request.merge(first, second)
 
 

@@ -107,12 +107,11 @@ def _whiten_in_place(covariance: Array, rows: Array, design: Array, response: Ar
 def _factor_and_solve(matrix: Array, columns: Array, rows: Array) -> tuple[Array, Array]:
     size = np.sqrt(np.abs(matrix.diagonal(), dtype=float))
     _check_entries(matrix, size, rows)
-    if solved := _core.whiten(matrix, columns):
-        whitened, deviation = solved
-        # Cholesky's rounding moves a pivot by up to about n eps of its diagonal entry. One that is within
-        # four times that of zero means a singular matrix, whatever its computed sign.
-        if not (deviation <= size * np.sqrt(4 * len(size) * np.finfo(float).eps)).any():
-            return whitened, deviation
+    solved = _core.whiten(matrix, columns)
+    # Cholesky's rounding moves a pivot by up to about n eps of its diagonal entry. One that is within four
+    # times that of zero means a singular matrix, whatever its computed sign.
+    if solved and not (solved.sigma <= size * np.sqrt(4 * len(size) * np.finfo(float).eps)).any():
+        return solved.columns, solved.sigma
     raise ValueError("error_cov is not positive definite; a covariance needs variance in every direction")
 
 

@@ -149,8 +149,7 @@ def _cluster_sums(basis: Array, residual: Array, clusters: Array, ones: Array) -
     if members > 1 and n:
         # Renumber within each member, so that G follows the members' own clusters and not everyone's.
         keys = codes + 1 + np.arange(members)[:, None] * (codes.max() + 2)
-        codes, _ = _core.number_labels(keys.reshape(-1, 1).astype(np.uint64))
-        codes = codes.reshape(members, n)
+        codes = _core.number_labels(keys.reshape(-1, 1).astype(np.uint64)).codes.reshape(members, n)
         codes = codes - codes[:, :1]
     width = int(codes.max(initial=0)) + 1
     sums = _core.sum_by_label(basis.reshape(members, p, n), residual.reshape(members, n), codes, width)

@@ -106,8 +106,8 @@ def _number(values: Array, name: str) -> tuple[Array, Array]:
             if keys.dtype.kind in "SU"
             else keys.view(f"u{keys.itemsize}").astype(np.uint64)
         )
-    codes, first = _core.number_labels(keys.view(np.uint64).reshape(len(keys), words))
-    return codes, values[first].astype(values.dtype.newbyteorder("="))
+    numbering = _core.number_labels(keys.view(np.uint64).reshape(len(keys), words))
+    return numbering.codes, values[numbering.first].astype(values.dtype.newbyteorder("="))
 
 
 def _is_null(label: Any) -> bool:

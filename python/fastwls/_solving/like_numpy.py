@@ -13,7 +13,7 @@ from .._input.arrays import coerce
 from .._input.messages import ArgumentNames, explain
 from .._input.problem import Problem
 from .._input.units import is_quantity
-from .._native import Array, Detail, NumPyResults, Results
+from .._native import Array, Detail, NumPyResults, Results, SolveOptions
 from .real_form import embed
 
 
@@ -69,7 +69,13 @@ def solve_like_numpy(
         given = Problem(X, responses, weights)
         real = embed(given) if is_complex else given
         return _native.solve_like_numpy(
-            real.X, real.y, real.weights, rcond, detail, unit_columns=unit_columns, embedded=is_complex
+            real.X,
+            real.y,
+            real.weights,
+            SolveOptions(rcond=rcond),
+            detail,
+            unit_columns=unit_columns,
+            embedded=is_complex,
         )
 
     try:

@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-_RANKS = tuple(np.arange(64, dtype=np.int32))  # making one costs a tenth of a small call
-
-
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: float | None = None, *, weights: ArrayLike | None = None
 ) -> tuple[Array, Array, np.int32, Array]:
@@ -30,11 +27,8 @@ def lstsq(
     and at the default `rcond` no column is lost to units, weights or the number of rows.
     """
     rcond = None if rcond is None else as_rcond(rcond)
-    if plain := _core.lstsq_plain(a, b, weights, rcond):
-        x, residuals, rank, s, cut = plain
-        if cut:
-            warn_of_cut_column()
-        return x, residuals, _RANKS[rank] if rank < len(_RANKS) else np.int32(rank), s
+    if plain := _core.lstsq_plain(a, b, weights, rcond, warn_of_cut_column):
+        return plain
 
     if weights is None and is_for_numpy(a=a, b=b):
         return np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]

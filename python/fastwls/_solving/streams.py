@@ -17,7 +17,7 @@ from .members import Solved, joined
 
 # Runs a request over all the rows. Its arguments: the request, whether to put a constant first, whether X
 # takes part, and which responses do.
-Reread = Callable[[_core.Request, bool, bool, Sequence[int]], Array]
+Reread = Callable[[_core.Pass, bool, bool, Sequence[int]], Array]
 
 
 _MOST_SILENT_ERROR = 1e-8  # relative; see AccuracyWarning
@@ -123,7 +123,9 @@ def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
         if own_weights or (drop_missing and np.isnan(problem.y).any()):
             parts = [[response] for response in range(k)]
     try:
-        streams = tuple(_core.Stream.fold(*responses_of(problem, chosen), drop_missing) for chosen in parts)
+        streams = tuple(
+            _core.Stream.from_rows(*responses_of(problem, chosen), drop_missing) for chosen in parts
+        )
     except _core.InvalidValue:
         raise explain(problem) from None
     return FactoredRows(layout, streams)
@@ -151,7 +153,7 @@ class StreamSolver:
         for stream in self.factored.streams:
             chosen = range(first, first := first + stream.responses)
 
-            def run_pass(request: _core.Request, chosen: range = chosen) -> Array:
+            def run_pass(request: _core.Pass, chosen: range = chosen) -> Array:
                 return self.reread(request, constant, with_x, chosen)  # type: ignore[misc]
 
             solved = _native.solve_stream(

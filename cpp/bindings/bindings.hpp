@@ -1,0 +1,16 @@
+// The parts of the module, one to a file.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace fastwls::bindings {
+
+void bind_outputs(pybind11::module_& module);
+void bind_factors(pybind11::module_& module);
+void bind_passes(pybind11::module_& module);
+void bind_inference(pybind11::module_& module);
+void bind_plain(pybind11::module_& module);
+void bind_solving(pybind11::module_& module);
+void bind_streaming(pybind11::module_& module);
+
+}  // namespace fastwls::bindings

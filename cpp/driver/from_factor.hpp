@@ -1,0 +1,13 @@
+// From reduced rows to an answer: settle the rank, solve for the independent columns, and describe the rows.
+#pragma once
+
+#include "driver/task.hpp"
+
+namespace fastwls {
+
+// The solution is in the factor's scaled units. At least one row must be present.
+Solution solve_from_factor(const Task& task, const QrFactor& factor);
+// The same for fewer rows than columns.
+Solution solve_underdetermined(const Task& task, const ReducedRows& rows);
+
+}  // namespace fastwls

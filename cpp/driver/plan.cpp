@@ -1,0 +1,93 @@
+#include "driver/plan.hpp"
+
+namespace fastwls {
+namespace {
+
+// What a workload can ask of a path. A path gets only those that it lists, so a new one is safe by default.
+enum Feature : unsigned {
+  ridge = 1 << 0,
+  cutoff = 1 << 1,
+  centred_cutoff = 1 << 2,  // with an intercept, whose row of R centres the columns
+  lapack = 1 << 3,
+  intercept = 1 << 4,
+  settled_rank = 1 << 5,
+  min_rows = 1 << 6,
+  whitening = 1 << 7,
+  responses = 1 << 8,  // more than one
+  norms = 1 << 9,
+  covariance = 1 << 10,
+  row_results = 1 << 11,
+};
+
+unsigned features_of(const Workload& work) {
+  // This names every option, so that one more does not compile until it has a feature.
+  const auto& [penalties, rule, wants_lapack, stored_intercept, full_rank, least_rows] = work.options;
+  const bool has_intercept = work.options.has_intercept(work.rows);
+  const auto when = [](bool condition, Feature feature) { return condition ? feature : 0u; };
+  return when(penalties, ridge) | when(rule, cutoff) | when(rule && has_intercept, centred_cutoff) |
+         when(wants_lapack, lapack) | when(has_intercept, intercept) | when(full_rank, settled_rank) |
+         when(least_rows > 1, min_rows) | when(work.rows.unwhitened.data, whitening) |
+         when(work.rows.responses != 1, responses) | when(work.detail >= Detail::norms, norms) |
+         when(work.detail >= Detail::covariance, covariance) |
+         when(work.detail >= Detail::influence, row_results);
+}
+
+struct Shape {
+  Index n, p, k, members;
+  bool has_ridge;
+};
+
+struct Capability {
+  Path path;
+  Arrangement arrangement;
+  unsigned supports;
+  bool (*pays)(const Shape&);
+};
+
+constexpr unsigned basic = intercept | settled_rank, inference = norms | covariance;
+using enum Arrangement;
+
+// Householder QR is not listed: it supports everything, and takes whatever these leave.
+constexpr Capability capabilities[] = {
+    {Path::lanes, stack, basic | inference | min_rows | responses,
+     [](const Shape& s) {
+       return s.members >= tuning::least_lane_members && s.k <= tuning::most_lane_responses && s.p > 0 &&
+              s.p <= std::min(s.n, tuning::most_lane_columns) && s.n <= tuning::most_lane_rows;
+     }},
+    {Path::windows, windows, basic | inference | min_rows,
+     [](const Shape& s) { return s.p > 0 && s.p <= tuning::most_window_columns; }},
+    {Path::projection, single, basic | inference | responses,
+     [](const Shape& s) {
+       return s.k >=
+                  std::max(tuning::least_projected_responses, tuning::projected_responses_per_column * s.p) &&
+              s.p > 0 && s.n >= s.p;
+     }},
+    // A nearly square design is seldom conditioned well enough.
+    {Path::cholesky, single, basic | ridge | responses,
+     [](const Shape& s) {
+       return s.p >= tuning::least_cholesky_columns && (4 * s.n >= 5 * s.p || s.has_ridge);
+     }},
+    {Path::underdetermined, single,
+     basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,
+     [](const Shape& s) { return s.n < s.p; }},
+    {Path::transposed, single, settled_rank | norms | lapack | min_rows | responses,
+     [](const Shape& s) { return s.n < s.p; }},
+    {Path::unrolled, single, basic | inference | min_rows,
+     [](const Shape& s) { return s.p > 0 && s.p <= std::min(s.n, tuning::unrolled_columns); }},
+    {Path::pinned, single, basic | norms | cutoff | centred_cutoff | lapack | min_rows | whitening,
+     [](const Shape& s) { return s.p <= tuning::kernel_columns; }},
+};
+
+}  // namespace
+
+Plan::Plan(const Workload& work) {
+  const unsigned needs = features_of(work);
+  const Shape shape{work.rows.count, work.rows.columns, work.rows.responses, work.members,
+                    (needs & ridge) != 0};
+  for (const auto& [path, arrangement, supports, pays] : capabilities) {
+    if (arrangement == work.arrangement && (needs & ~supports) == 0 && pays(shape))
+      paths_ |= 1u << static_cast<int>(path);
+  }
+}
+
+}  // namespace fastwls

@@ -1,0 +1,123 @@
+#include "driver/batch.hpp"
+
+#include "driver/blocks.hpp"
+#include "driver/plan.hpp"
+#include "driver/problem.hpp"
+#include "driver/responses.hpp"
+
+namespace fastwls {
+namespace {
+
+// Whether the first member suggests that so many rows are absent that lanes would not pay.
+bool looks_sparse(const Rows& rows) {
+  if (rows.count <= tuning::sparse_lane_rows) return false;
+  OwnedTile tile(width_of(rows), rows.count);
+  Index cursor = 0;
+  return !tile.next(rows, cursor, rows.count) || 2 * tile.height <= rows.count;
+}
+
+// Walks the members in C order, leaving out one axis if asked.
+class Odometer {
+ public:
+  Odometer(std::span<const Axis> axes, const Axis* skipped, Index position)
+      : axes_(axes), skipped_(skipped), digits_(std::ssize(axes)) {
+    for (Index a = std::ssize(axes) - 1, step = 1; a >= 0; step *= axes[a--].size) {
+      if (&axes[a] == skipped) continue;
+      move(a, position % axes[a].size, step);
+      position /= axes[a].size;
+    }
+  }
+
+  void advance() {
+    for (Index a = std::ssize(axes_) - 1, step = 1; a >= 0; step *= axes_[a--].size) {
+      if (&axes_[a] == skipped_) continue;
+      if (digits_[a] + 1 < axes_[a].size) return move(a, 1, step);
+      move(a, -digits_[a], step);
+    }
+  }
+
+  Index x = 0, y = 0, weights = 0, unwhitened = 0, member = 0;
+
+ private:
+  void move(Index a, Index count, Index step) {
+    digits_[a] += count;
+    x += count * axes_[a].x;
+    y += count * axes_[a].y;
+    weights += count * axes_[a].weights;
+    unwhitened += count * axes_[a].unwhitened;
+    member += count * step;
+  }
+
+  std::span<const Axis> axes_;
+  const Axis* skipped_;
+  Indices digits_;
+};
+
+Rows moved(Rows rows, Index x, Index y, Index weights, Index unwhitened = 0) {
+  rows.unwhitened.data += unwhitened;
+  rows.x.data += x;
+  rows.y.data += y;
+  rows.weights.data += weights;
+  return rows;
+}
+
+void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members, const SolveOptions& options,
+                    const Results& results) {
+  const Index lanes = kernel().lanes;
+  in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
+    Workspace work(kernel().lane_workspace(rows.columns, rows.count));
+    Odometer at(axes, nullptr, begin);
+    for (Index first = begin; first < end; first += lanes) {
+      LaneGroup group;
+      for (Index l = 0; l < lanes; ++l) {
+        group.x_offset[l] = at.x, group.y_offset[l] = at.y, group.weight_offset[l] = at.weights;
+        group.member[l] = first + l < end ? first + l : -1;
+        if (first + l < end) results.rank[first + l] = unsolved;
+        if (first + l + 1 < end) at.advance();
+      }
+      const auto next = [&](const View& view, Index offset, Index step) -> Upcoming {
+        const bool contiguous = step > 0 && step <= 16 * rows.count * width_of(rows) && first + lanes < end;
+        return {view.data + offset, 1, 0, contiguous ? lanes * step : 0};
+      };
+      group.next[0] = next(rows.x, at.x, axes.back().x);
+      group.next[1] = next(rows.y, at.y, axes.back().y);
+      group.next[2] = next(rows.weights, at.weights, axes.back().weights);
+      kernel().solve_lanes(rows, group, results, work.data());
+      for (Index l = 0; l < std::min(lanes, end - first); ++l) {
+        if (results.rank[first + l] != unsolved && results.nobs[first + l] >= options.min_rows) continue;
+        solve_problem(moved(rows, group.x_offset[l], group.y_offset[l], group.weight_offset[l]), options,
+                      {results, first + l, 1});
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOptions& options,
+                 const Results& results) {
+  // The longest axis along which only y changes becomes the responses of one problem.
+  const Axis* shared = nullptr;
+  Index members = 1, step = 1;
+  for (Index a = std::ssize(axes) - 1; a >= 0; members *= axes[a--].size) {
+    if (axes[a].only_y && results.detail < Detail::influence && axes[a].size > (shared ? shared->size : 1))
+      shared = &axes[a], step = members;
+  }
+  if (members == 0) return;
+  Rows problem = rows;
+  if (shared) problem.responses = shared->size, problem.y.column_stride = shared->y;
+  const Index problems = members / problem.responses;
+
+  const Plan plan({problem, options, results.detail, Arrangement::stack, problems});
+  if (plan.allows(Path::lanes) && !looks_sparse(rows)) {
+    return solve_in_lanes(rows, axes, members, options, results);
+  }
+  in_blocks(problems, member_work(problem), options.needs_blas(rows.columns), 1, [&](Index begin, Index end) {
+    Odometer at(axes, shared, begin);
+    for (Index i = begin; i < end; ++i, at.advance())
+      solve_responses(moved(problem, at.x, at.y, at.weights, at.unwhitened), options,
+                      {results, at.member, step});
+  });
+}
+
+}  // namespace fastwls

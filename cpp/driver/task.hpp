@@ -1,0 +1,18 @@
+#pragma once
+
+#include "driver/plan.hpp"
+
+namespace fastwls {
+
+// One problem on its way through the driver. Per-row results go straight to `slot`, if it asks for them.
+struct Task {
+  const RowSource& source;
+  const SolveOptions& options;
+  Plan plan;
+  const Slot& slot;
+
+  Detail detail() const { return slot.results.detail; }
+  bool wants_covariance() const { return detail() >= Detail::covariance; }
+};
+
+}  // namespace fastwls

@@ -1,0 +1,39 @@
+// The triangular factor of sqrt(W) [X Y].
+#pragma once
+
+#include "factor/dense.hpp"
+#include "factor/reduced_rows.hpp"
+#include "rows/pass.hpp"
+
+namespace fastwls {
+
+// Reduced rows [R Q'Y], with R square and upper triangular.
+class QrFactor : public ReducedRows {
+ public:
+  QrFactor(Index columns, Index responses) : ReducedRows(columns, responses, columns) {}
+  // From summary(). Throws as validate() does.
+  QrFactor(Index columns, Index responses, const Summary& summary);
+
+  Summary summary() const;
+  // For a factor that came from outside. Throws std::invalid_argument unless some rows could have made it.
+  void validate() const;
+
+  Triangle triangle() const { return {row(0), columns(), width()}; }
+  // Writes R in the caller's units.
+  void write_unscaled(double* r) const;
+  // The factor under weights rescaled to a mean of 1, with statistics that call them equal.
+  QrFactor with_mean_weight_one() const;
+
+  // Makes this the factor of both sets of rows.
+  void merge(const QrFactor& other, bool lapack = false);
+};
+
+// Whether Householder QR of this width goes to LAPACK, and the backward error that follows.
+inline bool factors_with_lapack(Index columns, bool requested) {
+  return requested || columns > tuning::kernel_columns;
+}
+inline double qr_backward_error(Index columns, bool lapack) {
+  return factors_with_lapack(columns, lapack) ? tuning::lapack_backward_error : tuning::kernel_backward_error;
+}
+
+}  // namespace fastwls

@@ -1,0 +1,65 @@
+// What a caller asks of a solve, and where the answers go. Plain aggregates, as in view.hpp.
+#pragma once
+
+#include "support/view.hpp"
+
+namespace fastwls {
+
+// How much of Results to compute. Each level includes those before it.
+enum class Detail { coefficients, norms, covariance, influence, basis };
+
+// The ways to an answer. driver/plan.cpp chooses among those up to `pinned`; the data decides on the rest.
+#define FASTWLS_PATHS(X)                                                                     \
+  X(lanes)                                                                                   \
+  X(windows)                                                                                 \
+  X(projection)                                                                              \
+  X(cholesky)                                                                                \
+  X(unrolled) X(transposed) X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) \
+      X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
+
+#define FASTWLS_ENUMERATOR(name) name,
+enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
+#undef FASTWLS_ENUMERATOR
+
+// Arrays over the members. Those beyond `detail` are not touched.
+struct Results {
+  Detail detail;
+
+  double* coef;  // p each
+  Index* rank;   // or `unsolved`
+  Index* nobs;   // present rows
+  // Both null, or neither. The bound is in the promise's measure, and infinite for a deficient member.
+  double* error_bound;
+  Path* path;
+
+  // From Detail::norms. The root of the weighted residual sum of squares is residual_norm * 2^exponent.
+  double* residual_norm;
+  Index* exponent;
+  double* roundoff;  // in the units of residual_norm: a residual this short may be nothing but rounding
+
+  // From Detail::covariance. p x p each, row-major. Its first `rank` columns F give
+  // F F' = 4^exponent inverse(X'WX), or a generalised inverse; the others span the null space of X.
+  double* cov_factor;
+  double* unit_stderr;  // p each: the row lengths of F, NaN where a coefficient is not estimable
+
+  // From Detail::influence. n each, NaN in absent rows.
+  double* residual;
+  double* one_minus_leverage;
+
+  // From Detail::basis. p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows.
+  double* basis;
+  // In the units of residual_norm: a bound on the error of any unit combination of the sums of basis *
+  // weighted residual. Zero where the rows differ so much in size that a bound on the whole says nothing.
+  double* score_error;
+};
+
+// Marks, in Results::rank, a member that no path has certified yet.
+inline constexpr Index unsolved = -1;
+
+// Response c of a problem is member first + c * step of `results`.
+struct Slot {
+  const Results& results;
+  Index first, step;
+};
+
+}  // namespace fastwls

@@ -1,0 +1,171 @@
+// Every threshold of the core, with its reason. docs/numerics.md derives those that bear on accuracy. The
+// others only trade one kind of speed for another, and were measured on x86-64 with AVX2 and AVX-512.
+#pragma once
+
+#include "support/view.hpp"
+
+namespace fastwls::tuning {
+
+// ---- What an answer is certified to ----
+
+// The twelve-digit promise.
+inline constexpr double coef_tolerance = 1e-12;
+// Relative errors of the residual's length and of a covariance: far below any sampling error, and within
+// reach of doubles on ordinary data.
+inline constexpr double norm_tolerance = 1e-10, covariance_tolerance = 1e7 * unit_roundoff;
+// A float64 column of unit length this near the others' span depends on them. It lies between the rounding
+// of an exact dependence (2^-48) and the distance of a cubic in raw years (2^-27).
+inline constexpr double rank_tolerance = 0x1p-42;
+
+// ---- What the error bounds assume ----
+
+// The backward error of Householder QR: its R is exact for columns that are each off by this part of their
+// length. Measured, with a margin that tests/test_bounds.py checks; repeated rows are the worst case.
+inline constexpr double kernel_backward_error = 32 * unit_roundoff;
+inline constexpr double lapack_backward_error = 128 * unit_roundoff;
+// The kernel's constant holds while a lane sums at most this many rows of a tile, and R is rounded at most
+// this often before it is merged with another.
+inline constexpr Index rows_per_lane = 48, tiles_per_chunk = 16;
+// The same two limits where each lane holds a problem of its own.
+inline constexpr Index lane_tile_rows = 32, lane_chunk_rows = 8 * lane_tile_rows;
+// LAPACK's holds for chunks of this many rows. A wide chunk is longer, or merging would be most of the work.
+inline constexpr Index lapack_chunk_rows = 2048, lapack_rows_per_column = 3;
+// Rows of many responses that are summed in plain arithmetic before they join a compensated total.
+inline constexpr Index response_block_rows = 32;
+// The bounds neglect terms in (backward error * condition)^2, which up to here are a tenth of the rest.
+inline constexpr double first_order_limit = 0.1;
+// Inside these limits no square, and no term of a bound, can overflow. Outside them the data is rescaled.
+inline constexpr double safe_size = 0x1p64, safe_weight = 0x1p128;
+// Below this length, squares that were lost to underflow could matter.
+inline constexpr double tiny_length = 0x1p-350;
+// A residual this small beside y, in even the lightest row, is 2^17 times below y's last bit: an exact fit.
+inline constexpr double negligible_residual = 0x1p-70;
+// A y whose largest value exceeds its median by more bits than a double holds has a sentinel in it.
+inline constexpr Index sentinel_bits = 53;
+
+// ---- Refinement ----
+
+// A step gains at least 0.6 digits and commonly eight. A problem that needs more is cheaper in
+// multiprecision.
+inline constexpr int refinement_steps = 5;
+// Tiles in a chunk of the gradient pass. Their sums are compensated, so this only sizes the tasks.
+inline constexpr Index gradient_tiles_per_chunk = 32;
+// Cholesky QR is abandoned if a step might leave more than this part of the error.
+inline constexpr double worst_contraction = 0.25;
+
+// ---- Multiprecision ----
+
+// The rank rule leaves a pivot above 2^-(range + 84), and rounding leaves a zero below 2^-(range + 200). A
+// pivot, or a value of 1 - leverage, counts as zero below these many bits beyond the range.
+inline constexpr Index zero_pivot_bits = 160, zero_leverage_gap_bits = 150;
+// Costs in multiply-adds, to decide on threads: of an exact product, of two limbs in BigFloat arithmetic, and
+// of a row's leverage beside that in doubles.
+inline constexpr double work_per_exact_product = 80, work_per_limb_product = 50, multiprecision_row_cost = 50;
+// Each chunk converts p^2 long sums, which takes about as long as adding the second number of rows.
+inline constexpr Index exact_chunk_rows = 16384, exact_unsplit_rows = 1024;
+
+// ---- Rank and minimum norm ----
+
+// Weights whose roots differ by less than this seldom change the rank, so the weighted factor is asked first.
+inline constexpr double mild_root_ratio = 64;
+// A stream keeps an unweighted factor too beyond this ratio of weights. Up to it they move a distance between
+// columns by at most 2^10, which leaves an exact dependence (2^-53) below rank_tolerance.
+inline constexpr double mild_weight_ratio = 0x1p20;
+// A sum in a null vector is zero if it is this small beside its terms. Half the digits of a double allow for
+// the error of a relation, which grows with the conditioning.
+inline constexpr double cancelled_sum = 1e-9;
+// In multiples of a relation's rounding error: an entry that is probably round-off, and one so small that
+// removing it needs no refit of the others.
+inline constexpr double slight_entry = 64, harmless_entry = 0.25;
+// The minimum norm may move the fitted values by this many rank tolerances of their length: a relation holds
+// to one tolerance, and several act at once.
+inline constexpr double fit_drift = 32;
+// Where the terms of the fit cancel it may move further: by this part of the fitted values, or of the
+// residual, which changes the sum of squares in its tenth digit.
+inline constexpr double slight_of_fit = 0x1p-20, slight_of_residual = 0x1p-16;
+// Relations that do within this factor of the worst one's harm are given up with it, to save rounds.
+inline constexpr double comparable_harm = 64;
+// With fewer rows than columns, QR of the transpose and one correction leave an error of about
+// (roundoff * condition)^2 * condition, which is negligible up to the first limit. The second keeps rows of
+// very unequal length, which the rank rule might find negligible, out of that path.
+inline constexpr double transposed_condition = 1e6, transposed_unscaled_condition = 1e10;
+// In lstsq, round-off passes for a real effect in fewer than one of this many calls.
+inline constexpr double false_alarm_odds = 1000;
+// Scaling the columns moves singular values by up to about this even when their units are alike.
+inline constexpr double units_margin = 16;
+
+// ---- Residuals and leverage ----
+
+// 1 - leverage comes by subtraction, with an error of backward error * condition, and should exceed that by
+// this factor.
+inline constexpr double leverage_margin = 1e8;
+// A row with leverage this near 1 has lost four digits to that subtraction, and so has its residual.
+inline constexpr double leverage_gap = 1e-4;
+// Weights this unequal can bring a leverage that near 1 by themselves.
+inline constexpr double unequal_weights = 1 / leverage_gap;
+// In a sandwich, the residual of a row this much heavier than others magnifies any error in its row of Q.
+// That error grows with the condition, and doubles serve up to the second limit.
+inline constexpr double stiff_weights = 1e10, stiff_condition = 1e3;
+// The most that a row's products with the covariance factor may cancel in doubles: to ten digits, or to the
+// last under stiff weights.
+inline constexpr double most_cancellation = 1e6, most_stiff_cancellation = 10;
+// A residual in double-double is off by 2^-106 of its terms, so terms this far above the norm leave 14
+// digits.
+inline constexpr double most_reach = 1e18;
+
+// ---- Which path pays ----
+
+// Lanes need enough members to fill a vector. With more responses than this, sharing one factor is faster.
+inline constexpr Index least_lane_members = 4, most_lane_responses = 7;
+// Beyond these a vector of problems leaves the first-level cache. Windows stay longer, since solving each
+// alone rereads all its rows.
+inline constexpr Index most_lane_columns = 32, most_lane_rows = 1024, most_window_columns = 64;
+// Lanes pay for absent rows too, which a member solved alone skips. That matters beyond this many rows.
+inline constexpr Index sparse_lane_rows = 128;
+// Forming the projector costs about three QR factorisations, which this many responses repay.
+inline constexpr Index least_projected_responses = 16, projected_responses_per_column = 3;
+// The projector's own error grows with the square of the condition, and beyond this certifies nothing.
+inline constexpr double projection_condition = 1e4;
+// Responses that ride along with one factorisation, unless it is so wide that more are worth its cost.
+inline constexpr Index responses_per_factor = 48;
+// From here Cholesky QR and its refinement are faster than Householder.
+inline constexpr Index least_cholesky_columns = 97;
+// Up to here unrolled code solves and certifies in half the time.
+inline constexpr Index unrolled_columns = 6;
+// Up to here the SIMD kernel factors faster than LAPACK.
+inline constexpr Index kernel_columns = 600;
+// Up to here nothing calls BLAS, so a problem may be solved on a worker thread.
+inline constexpr Index narrow_columns = 128;
+// Up to here our triangular routines keep pace with LAPACK, whose threads would then spin for a tenth of a
+// second on the cores that the next pass over the rows needs.
+inline constexpr Index own_triangle_side = 1500;
+// Below this side, blocking a triangle costs more than it saves.
+inline constexpr Index blocked_triangle_side = 16;
+// dgemm and dtrsm pack their operands, which fewer vectors than this do not repay; nor dgesv a smaller side.
+inline constexpr Index least_blas_vectors = 4, least_blas_side = 33;
+// Our one-pass bidiagonalisation is used up to this side and this many right-hand sides. Beyond them
+// LAPACK's blocking and threads are within a fifth of it.
+inline constexpr Index own_bidiagonal_side = 3000, own_bidiagonal_sides = 32;
+
+// ---- Caches and threads ----
+
+// Doubles that a first-level cache surely holds, and half of a second-level one.
+inline constexpr Index cached_doubles = 4096, second_level_doubles = 65536;
+// Fewer rows than this do not repay the start of a tile or a task.
+inline constexpr Index least_tile_rows = 64;
+// Changing the processor's underflow mode is not worth it for this few rows.
+inline constexpr Index unflushed_rows = 256;
+// Work, in multiply-adds, below which waking a second thread costs more than it saves.
+inline constexpr double work_per_thread = 4e5;
+// What reading one value into a tile costs, and starting one member of a batch, in those units.
+inline constexpr double work_per_value = 12, work_per_member = 1000;
+// With fewer rows than this for each column, merging two threads' factors costs what splitting saves.
+inline constexpr Index split_rows_per_column = 8;
+// A short problem is split into at most this many chunks, and any problem into at most this many tasks.
+inline constexpr Index most_short_chunks = 8, most_tasks = 64;
+// Members in one task: enough to hide its start, and few enough to balance threads and answer Ctrl-C.
+inline constexpr Index most_block_members = 4096;
+// Releasing the GIL costs a tenth of a solve of this many values, or columns.
+inline constexpr Index values_under_gil = 2000, columns_under_gil = 32;
+
+}  // namespace fastwls::tuning
