@@ -83,7 +83,7 @@ def escalation():
         }
         if p <= 20:
             variants["two weights of 1e60"] = X, y, pinned
-            variants["widened: a group 1e60 times lighter"] = dummies[:, 1:], y, w * 1e-60 ** dummies[:, 1]
+            variants["a group 1e60 times lighter"] = dummies[:, 1:], y, w * 1e-60 ** dummies[:, 1]
         for name, rows in variants.items():
             yield versus(
                 f"{n:,} x {p}, {name}",
