@@ -42,7 +42,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_backward_error_constants_have_a_margin(layout, record_property):
+def test_the_backward_error_constants_have_a_margin(layout):
     # Before any refinement a bound is in proportion to its constant, so error / bound is the part of the
     # constant that was used. With few columns the other inequalities in the bound are nearly tight.
     rng, used = np.random.default_rng(0), []
@@ -53,6 +53,5 @@ def test_the_backward_error_constants_have_a_margin(layout, record_property):
         if np.ravel(solution.path)[0] != "refined":
             coef = solution.coef[:, 0] if layout == "responses" else solution.coef.reshape(-1, p)[0]
             used.append(exact.error(coef, truth, *rows) / np.ravel(solution.error_bound)[0])
-    record_property("part_used", max(used))
     assert len(used) > 300
     assert 0.02 < max(used) < 0.5

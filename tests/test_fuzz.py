@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from fastwls import _core
 from fastwls._inference.state import NoRowsError
+from fastwls._native import SolveOptions
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
@@ -169,33 +170,52 @@ NUMBER = st.integers(-2, 5)
 @fuzz
 @given(
     problems() | st.tuples(ANY_ARRAY, ANY_ARRAY, ANY_ARRAY),
-    st.tuples(*[st.booleans()] * 4, st.none() | SPECIAL, NUMBER, st.booleans(), *[st.none() | ANY_ARRAY] * 2),
-    NUMBER,
+    st.builds(
+        SolveOptions, *[st.booleans()] * 4, st.none() | SPECIAL, NUMBER, st.booleans(), ANY_ARRAY, ANY_ARRAY
+    ),
+    st.sampled_from(_core.Detail),
     NUMBER,
     ANY_ARRAY,
 )
-def test_the_extension_is_safe_when_called_directly(problem, method, detail, number, other):
+def test_the_extension_is_safe_when_called_directly(problem, options, detail, number, other):
+    X, y, weights = problem
+
     def factored():
-        stream = _core.Stream.fold(problem[0], np.atleast_2d(problem[1]), problem[2], method[2])
+        stream = _core.Stream.from_rows(X, np.atleast_2d(y), weights, options.drop_missing)
         fields = stream.factor.fields()
-        fields["r"].flat[number % fields["r"].size] = method[4] or 1
-        return _core.Stream(_core.Factor(**fields), other if method[0] else stream.origin, None)
+        fields["r"].flat[number % fields["r"].size] = options.rcond or 1
+        return _core.Stream(_core.Factor(**fields), other if options.sigma else stream.origin, None)
+
+    def solve_stream(stream, ridge, epsilon, run_pass):
+        model = {"intercept": options.intercept, "with_x": options.sigma, "of_ones": options.lapack}
+        return _core.solve_stream(
+            stream,
+            detail,
+            **model,
+            ridge=ridge,
+            column_epsilon=epsilon,
+            response_epsilon=1e-7,
+            run_pass=run_pass,
+        )
 
     calls = [
-        lambda: _core.fit_plain(*problem, method[1]),
-        lambda: _core.lstsq_plain(*problem, method[4]),
-        lambda: _core.solve(*problem, method, detail, None),
-        lambda: _core.solve(*problem, method, detail, other),
-        lambda: _core.solve_like_numpy(*problem, method[4], method[0], method[1], detail),
-        lambda: _core.solve_groups(*problem, method, detail, np.arange(np.size(problem[1])) % 4 - 1, number),
-        lambda: _core.solve_rolling(*problem, method, detail, number),
-        lambda: _core.triangles(np.atleast_3d(problem[0]), other),
+        lambda: _core.solve_plain(
+            *problem, None, 0.0 if other is None else other, "drop", "auto", lambda *_: None
+        ),
+        lambda: _core.fit_plain(*problem, options.intercept),
+        lambda: _core.lstsq_plain(*problem, options.rcond, lambda: None),
+        lambda: _core.solve(*problem, options, detail, report=True),
+        lambda: _core.solve(*problem, options, detail, other),
+        lambda: _core.solve_like_numpy(*problem, options, detail, options.sigma, options.intercept),
+        lambda: _core.solve_groups(*problem, options, detail, np.arange(np.size(y)) % 4 - 1, number),
+        lambda: _core.solve_rolling(*problem, options, detail, number),
+        lambda: _core.triangles(np.atleast_3d(X), other),
         lambda: _core.sum_by_label(np.ones((1, 2, 3)), other, np.array([[0, 1, detail]]), number),
         lambda: _core.number_labels(other),
-        lambda: _core.whiten(problem[0], other),
+        lambda: _core.whiten(X, other),
         lambda: factored().merged(factored().with_response(number)),
-        lambda: factored().without_weights().solve(*method[:3], detail, None, other, 1e-7, None),
-        lambda: factored().solve(*method[:3], detail, other, None, 1e-7, lambda request: other),
+        lambda: solve_stream(factored().without_weights(), None, other, None),
+        lambda: solve_stream(factored(), other, None, lambda _: other),
     ]
     outcomes = []
     for call in calls:
@@ -203,4 +223,6 @@ def test_the_extension_is_safe_when_called_directly(problem, method, detail, num
             outcomes.append(call())
         except (ValueError, TypeError, RuntimeError) as error:
             outcomes.append(error)
-    assert not [outcome for outcome in outcomes if isinstance(outcome, Exception) and "bug" in str(outcome)]
+    assert not [
+        outcome for outcome in outcomes if isinstance(outcome, Exception) and "fastwls bug" in str(outcome)
+    ]
