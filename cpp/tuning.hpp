@@ -143,9 +143,12 @@ inline constexpr Index own_triangle_side = 1500;
 inline constexpr Index blocked_triangle_side = 16;
 // dgemm and dtrsm pack their operands, which fewer vectors than this do not repay; nor dgesv a smaller side.
 inline constexpr Index least_blas_vectors = 4, least_blas_side = 33;
-// Our one-pass bidiagonalisation is used up to this side and this many right-hand sides. Beyond them
-// LAPACK's blocking and threads are within a fifth of it.
-inline constexpr Index own_bidiagonal_side = 3000, own_bidiagonal_sides = 32;
+// Our one-pass bidiagonalisation takes about two thirds of LAPACK's time, and is used up to this side and
+// this many right-hand sides. From kernel_columns to the third number LAPACK is as fast, because the threads
+// of its QR are still spinning on the cores that ours would need.
+inline constexpr Index own_bidiagonal_side = 3000, own_bidiagonal_sides = 32, least_long_bidiagonal = 1200;
+// A narrower pass of it is over before a second thread could help.
+inline constexpr Index split_sweep_columns = 400;
 
 // ---- Caches and threads ----
 

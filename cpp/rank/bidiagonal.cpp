@@ -17,10 +17,14 @@
 namespace fastwls {
 namespace {
 
+// A pass is split by its width alone, so that the thread count cannot change the sums.
 constexpr Index most_parts = 8;
 
 bool suits_one_pass(const Matrix& columns) {
-  return columns.rows() == columns.columns() && columns.rows() <= tuning::own_bidiagonal_side;
+  const Index side = columns.rows();
+  return side == columns.columns() &&
+         (side <= tuning::kernel_columns ||
+          (side >= tuning::least_long_bidiagonal && side <= tuning::own_bidiagonal_side));
 }
 
 struct Bidiagonal {
@@ -61,9 +65,9 @@ struct Bidiagonal {
         add_multiple(sides[c] + k, -tau * dot(u + k, sides[c] + k, side - k), u + k, side - k);
       const Index next = k + 1, rest = side - next;
       if (rest == 0) break;
-      const Index parts = rest < 400    ? 1
-                          : rest < 1000 ? 4
-                                        : most_parts,
+      const Index parts = rest < tuning::split_sweep_columns     ? 1
+                          : rest < tuning::least_long_bidiagonal ? most_parts / 2
+                                                                 : most_parts,
                   share = round_up(ceil_div(rest, parts), 8);
       parallel_for(parts, 8.0 * static_cast<double>(rest * rest), [&](Index part) {
         kernel().two_sided_sweep(step, next + part * share, std::min(side, next + (part + 1) * share),

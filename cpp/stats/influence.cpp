@@ -2,6 +2,7 @@
 
 #include "accuracy/gradient.hpp"
 #include "accuracy/multiprecision.hpp"
+#include "accuracy/thin_q.hpp"
 #include "rank/basis.hpp"
 #include "rows/tiles.hpp"
 
@@ -67,8 +68,7 @@ class RowDescriber {
       errors[i] = rescaled(errors[i], statistics_.column_exponent(p_));
     scatter(errors, residual);
 
-    RowStatistics(p_ + 1).weigh(tile);
-    transform_tile(tile, solution_.cov_factor, projected);
+    write_thin_q(solution_, tile, projected);
     double* __restrict rest = weights_of(projected);
     std::fill_n(rest, tile.height, 1.0);
     for (Index j = 0; j < solution_.rank; ++j) {
