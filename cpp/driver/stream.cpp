@@ -199,27 +199,40 @@ Stream::Solved Stream::solve_columns(std::span<const Index> columns, const Strea
   return {std::move(solution), std::move(whole)};
 }
 
-// A constant column of X serves as an intercept would, unless a minimum norm must count its coefficient.
+// Columns that make the constant, such as a full set of dummies, serve as an intercept would. [1 X] then has
+// one null vector, along which the intercept's share moves to them. With more, a minimum norm would have to
+// count that share.
 std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& precision,
-                                                            const Results& wanted) const {
+                                                            Results wanted) const {
   const Index p = factor_.columns() - 1;
-  Index own = 1;
-  while (own <= p && (origin_[own] == 0 || factor_.length(own) > 0)) ++own;
-  if (own > p) return {};
-  std::vector<Index> columns = range(0, p + 1);
-  columns.erase(columns.begin() + own);
-  Solved solved = solve_columns(columns, {true, true, false}, nullptr, precision, nullptr, wanted);
-  Solution& solution = solved.solution;
-  if (solution.rank < p) return {};
-  // Each item, of `size` values, belongs to one column. The first is the intercept's.
-  const auto move_first = [&](double* items, Index size) {
-    for (Index i = 0; i < size; ++i) items[i] /= origin_[own];
-    std::rotate(items, items + size, items + own * size);
+  const QrFactor given = about({}).factor_;
+  const auto is_dependent = [&](Index j) {
+    return std::abs(factor_.row(j)[j]) <= tuning::rank_tolerance * given.length(j);
   };
-  for (Index c = 0; c < solution.coef.rows(); ++c) move_first(solution.coef[c], 1);
-  move_first(solution.cov_factor.data(), solution.cov_factor.columns());
-  solved.factor = select_columns(about({}).factor_, range(1, p + 1), range(p + 1, factor_.width()));
-  return solved;
+  if (std::ranges::none_of(range(1, p + 1), is_dependent)) return {};
+  wanted.detail = Detail::covariance;
+  Solution solution =
+      solve_columns(range(0, p + 1), {true, true, false}, nullptr, precision, nullptr, wanted).solution;
+  if (solution.rank != p || !std::isfinite(std::ranges::max(solution.error_bound))) return {};
+
+  // The columns must give the constant as nearly as QR would know it, and without cancelling.
+  Vector null(p + 1, uninitialized), remainder(p + 1, uninitialized);
+  for (Index j = 0; j <= p; ++j) null[j] = solution.cov_factor[j][p];
+  for (Index i = 0; i <= p; ++i) remainder[i] = dot(given.row(i), null.data(), p + 1);
+  if (!(length_of(remainder.data(), p + 1) + unit_roundoff * terms_of(given.column_lengths(), null.data()) <
+        tuning::kernel_backward_error * std::abs(null[0]) * given.length(0)))
+    return {};
+
+  Matrix coef(solution.coef.rows(), p), cov_factor(p, p);
+  for (Index j = 0; j < p; ++j) {
+    const double share = -null[j + 1] / null[0];
+    for (Index c = 0; c < coef.rows(); ++c)
+      coef[c][j] = solution.coef[c][j + 1] + share * solution.coef[c][0];
+    for (Index s = 0; s < p; ++s)
+      cov_factor[j][s] = solution.cov_factor[j + 1][s] + share * solution.cov_factor[0][s];
+  }
+  solution.coef = std::move(coef), solution.cov_factor = std::move(cov_factor), solution.minimum_norm = {};
+  return Solved{std::move(solution), select_columns(given, range(1, p + 1), range(p + 1, factor_.width()))};
 }
 
 double Stream::solve(const StreamModel& model, const double* ridge, const Precision& precision,

@@ -44,7 +44,7 @@ class Stream {
   Solved solve_columns(std::span<const Index> columns, const StreamModel& model, const double* ridge,
                        const Precision& precision, const RowSource::Remote* remote,
                        const Results& wanted) const;
-  std::optional<Solved> solve_by_own_constant(const Precision& precision, const Results& wanted) const;
+  std::optional<Solved> solve_by_own_constant(const Precision& precision, Results wanted) const;
   std::optional<QrFactor> evenly_weighted() const;
   Stream about(Vector origin) const;
 
