@@ -91,6 +91,11 @@ inline constexpr double comparable_harm = 64;
 inline constexpr double transposed_condition = 1e6, transposed_unscaled_condition = 1e10;
 // In lstsq, round-off passes for a real effect in fewer than one of this many calls.
 inline constexpr double false_alarm_odds = 1000;
+// A larger column is not round-off, whatever stands beside it: this is four last places of Unix time.
+inline constexpr double largest_roundoff = 0x1p-20;
+// Over n rows sin(m pi k) reaches about 4 m n roundoffs, and these limits take in the first harmonics. Its
+// drift explains under half of a trend's sum of squares, so a real column of that size must gain log(2).
+inline constexpr double least_phase_roundoff = 2, most_phase_roundoff = 64, phase_roundoff_gain = 0.69;
 // Scaling the columns moves singular values by up to about this even when their units are alike.
 inline constexpr double units_margin = 16;
 
