@@ -13,10 +13,10 @@ from . import _core
 from ._errors import require
 from ._fitting.accumulator import Accumulator
 from ._input.arrays import coerce
-from ._input.axes import DIMENSION, KnownAxes, meet
+from ._input.axes import KnownAxes, lasting, meet, meet_known, meet_units
 from ._input.coerced import CoercedArray, filled
 from ._input.companions import as_penalties, as_ridge
-from ._input.dtypes import is_float32
+from ._input.dtypes import epsilon_of, is_float32
 from ._input.frames import unwrapped
 from ._input.messages import ArgumentNames, explain
 from ._input.problem import Problem, prepare
@@ -85,6 +85,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         _validation.check_is_fitted(self, "coef_")
         design = self._read_design(X, first=False)
         problem = self._read_problem(design, y, sample_weight)
+        self._meet(problem.known_axes)
         observed, predicted = np.atleast_2d(problem.y, self._predict(design).T)
         if len(observed) != len(predicted):
             raise ValueError(f"y has {len(observed)} targets, but the model has {len(predicted)}")
@@ -93,7 +94,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
             raise explain(problem, _NAMES, can_drop=False)
         _require_rows(weights.any(axis=-1))
         scores = [
-            _metrics.r2_score(truth[weight > 0], guess[weight > 0], sample_weight=weight[weight > 0])
+            _r2(truth[weight > 0], guess[weight > 0], weight[weight > 0], self.coef_.dtype)
             for truth, guess, weight in zip(observed, predicted, weights, strict=True)
         ]
         return float(np.mean(scores))
@@ -117,11 +118,15 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         _validation.validate_data(
             self, native if is_frame else design.values, reset=first, skip_check_array=True
         )
-        dimensions = [{DIMENSION: axis[DIMENSION]} if DIMENSION in axis else {} for axis in design.axes[1:]]
         if first:
-            self._names, self._dimensions = names, meet({}, dimensions, ["columns"], "the fit")
-        meet(self._dimensions or {}, dimensions, ["columns"], "X")
-        return design.matched(self._names, "X", "columns")
+            self._names, self._target_names, self._dimensions = names, None, None
+        design = design.matched(self._names, "X", "columns")
+        self._meet(meet_units(meet({}, design.axes[1:], ["columns"], "X"), design.units, "columns", "X"))
+        return design
+
+    def _meet(self, axes: KnownAxes) -> KnownAxes:
+        """Check coordinates and units against the fit's, and return both."""
+        return lasting(meet_known(self._dimensions or {}, lasting(axes)), "the fit")
 
     def _read_problem(self, design: CoercedArray, y: Any, sample_weight: Any) -> Problem:
         if y is None:
@@ -141,10 +146,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
             raise ValueError(f"fit_intercept is {self.fit_intercept!r}; expected True or False")
         # Reading records the names, so it runs on a copy: refused data then changes nothing.
         updated, intercept = copy.copy(self), bool(self.fit_intercept)
-        if first:
-            updated._target_names = None
         problem = updated._read_problem(updated._read_design(X, first=first), y, sample_weight)
         updated._target_names = updated._target_names or problem.response_names
+        updated._dimensions = updated._meet(problem.known_axes)
         alphas = updated._alphas(len(problem.y) if problem.has_responses else 1)
         coef, rank = updated._start(problem, alphas) if first else updated._carry_on(problem, alphas)
         fitted = coef if problem.has_responses else coef[0]
@@ -197,6 +201,13 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     def _accumulated_rank(self) -> Any:
         solver = self._accumulator._solver()
         return solver.regress(Detail.COEFFICIENTS, solver.intercept, True).rank
+
+
+def _r2(truth: Array, guess: Array, weights: Array, dtype: np.dtype[Any]) -> float:
+    """A constant response scores 1 if it is met and 0 if not, as in scikit-learn, but rounding is no miss."""
+    if len(truth) > 1 and (truth == truth[0]).all():
+        return float(np.allclose(guess, truth, rtol=_core.rank_tolerance(epsilon_of(dtype)), atol=0))
+    return float(_metrics.r2_score(truth, guess, sample_weight=weights))
 
 
 def _chunk_of(problem: Problem) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._errors import require
 from .._input.arrays import coerce
-from .._input.axes import LABELS, common_index, pandas_index
+from .._input.axes import DIMENSION, common_index, pandas_index
 from .._input.coerced import CoercedArray
 from .pairing import doubt_about_pairing, require_unique_index
 from .tasks import Tasks
@@ -131,16 +131,19 @@ def _runs(lengths: Sequence[int]) -> list[slice]:
 
 
 def _rows_of(array: CoercedArray, run: slice) -> CoercedArray:
+    down = array.axes[0] if array.axes else {}
+    share = {key: value if key == DIMENSION else value[run] for key, value in down.items()}
     return array._replace(
         values=array.values[run],
         mask=None if array.mask is None else array.mask[run],
-        axes=array.axes and ({} if array.labels is None else {LABELS: array.labels[run]}, *array.axes[1:]),
+        axes=array.axes and (share, *array.axes[1:]),
     )
 
 
 def _labelled_blocks(whole: Any, lengths: Sequence[int], blocks: list[Any]) -> list[Any]:
     """Make each block of a DataArray a DataArray, with its share of the coordinates."""
-    indexes = whole.coords.to_dataset().reset_coords(drop=True)
+    fields = [key for key, coordinate in whole.coords.items() if coordinate.ndim != 1]
+    indexes = whole.coords.to_dataset().drop_vars(fields).compute()
     data_array: Any = type(whole)
     rebuild = partial(data_array, dims=whole.dims, name=whole.name, attrs=whole.attrs)
     return [

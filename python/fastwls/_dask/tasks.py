@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from typing import Any
 
 from .._errors import require
+from .._input.shuffles import shuffles_among
 
 _dask = require("dask", "dask")
 _arrays = require("dask.array", "dask")
 _Delayed = require("dask.delayed", "dask").Delayed
+_Alias = require("dask._task_spec", "dask").Alias
 _Graph = require("dask.highlevelgraph", "dask").HighLevelGraph
-
-# An array made from a data frame keeps only its tasks, so shuffles are known by their tasks' names.
-_SHUFFLE = re.compile(
-    r"(shuffle-partition|shuffle-transfer|hash-join-transfer|taskshuffle|simpleshuffle|broadcastjoin)-"
-)
 
 
 class Tasks:
@@ -38,21 +34,17 @@ class Tasks:
         }
 
     def graph(self) -> dict[Any, Any]:
-        return dict(
-            _Graph.merge(*(array.dask for array in self.arrays.values())).to_dict() | self.frame_graph
-        )
+        graph = _Graph.merge(*(array.dask for array in self.arrays.values())).to_dict() | self.frame_graph
+        # `loc` gives aliases their target's key, which fusion takes for a cycle.
+        return {key: _Alias(key, task) if isinstance(task, _Alias) else task for key, task in graph.items()}
 
     def shuffles(self) -> dict[str, frozenset[str]]:
         """Return the names of the shuffles that each argument goes through."""
 
-        def among(graph: dict[Any, Any]) -> frozenset[str]:
-            names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
-            return frozenset(filter(_SHUFFLE.match, names))
-
-        if not among(graph := self.graph()):
+        if not shuffles_among(graph := self.graph()):
             return {}
         culled = {name: _dask.optimization.cull(graph, keys) for name, keys in self.keys().items()}
-        return {name: among(tasks) for name, (tasks, _) in culled.items()}
+        return {name: shuffles_among(tasks) for name, (tasks, _) in culled.items()}
 
     def blocks(self) -> dict[str, list[Any]]:
         keys, layer = self.keys(), f"fastwls-rows-{uuid.uuid4().hex}"

@@ -96,7 +96,8 @@ class FitData:
         left_out = np.arange(shape[-1]) == row[:, None]
         weights = weights - left_out if one_copy else np.where(left_out, 0, weights)
         return solve_members(
-            Problem(X, y, weights, replace_options(problem.options, unwhitened=None)), Detail.NORMS
+            Problem(X, y, weights, replace_options(problem.options, unwhitened=None, min_rows=1)),
+            Detail.NORMS,
         )
 
     def influence(self, covariance: Callable[[], Solved]) -> Influence:

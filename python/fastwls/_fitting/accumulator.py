@@ -69,9 +69,10 @@ class Accumulator:
         """Return the coefficients. `ridge` is as in `fastwls.solve`, and spares the intercept."""
         solver = self._solver()
         layout = solver.factored.layout
-        coef = solver.solve(
-            Detail.COEFFICIENTS, as_ridge(ridge, layout.columns, layout.names, intercept=self._intercept)
-        ).coef.T
+        penalties = as_ridge(
+            ridge, layout.columns, layout.names, intercept=self._intercept, known=layout.axes
+        )
+        coef = solver.solve(Detail.COEFFICIENTS, penalties).coef.T
         return coef.astype(np.float32) if layout.is_float32 else coef
 
     def fit(self, *, scale: Scale = None) -> Fit:

@@ -5,11 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.totals import find_constant, totals_of
-from .._inference.exactness import exactness_of, may_be_exact
+from .._errors import AccuracyWarning, warn
+from .._inference.exactness import Exactness, exactness_of, may_be_exact
 from .._inference.state import FitState, Model, Streamed
 from .._native import Detail
 from .._results.fit import Fit
+from .._solving.members import Solved
 from .._solving.streams import StreamSolver
+
+# Round-off above this part of the typical response comes from a few huge values, and could hide the others'
+# residual. It lets float32 data be a thousand times its typical size.
+_MOST_ROUNDOFF = 2.0**-13
 
 
 def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
@@ -25,12 +31,6 @@ def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
     totals = totals_of(
         results.coef.shape[-1], constant, lambda centred: solver.regress(Detail.NORMS, centred, False)
     )
-    exactness = None
-    if np.any(candidates := may_be_exact(results)):
-        exactness = exactness_of(
-            unweighted.regress(Detail.COVARIANCE, solver.intercept, True),
-            unweighted.regress(Detail.NORMS, True, False),
-        ).among(candidates)
     log_weight_sums = np.concatenate(
         [np.full(stream.responses, stream.log_weight_sum) for stream in solver.factored.streams]
     )
@@ -42,10 +42,29 @@ def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
         is_weighted=layout.is_weighted,
         scale=scale,
     )
-    return Fit(
-        FitState(
-            model,
-            Streamed(totals, log_weight_sums if layout.responses else log_weight_sums[0], exactness),
-            results,
-        )
+    source = Streamed(
+        totals,
+        log_weight_sums if layout.responses else log_weight_sums[0],
+        _exactness(results, unweighted),
+        layout.column_epsilon,
+        layout.axes,
     )
+    return Fit(FitState(model, source, results))
+
+
+def _exactness(results: Solved, unweighted: StreamSolver) -> Exactness | None:
+    if not np.any(candidates := may_be_exact(results) & (results.nobs > results.rank)):
+        return None
+    fit = unweighted.regress(Detail.COVARIANCE, unweighted.intercept, True)
+    total, count = np.broadcast_to(unweighted.factored.exponent_sums, (2, *np.shape(fit.rank)))
+    with np.errstate(all="ignore"):
+        typical = np.exp2(total / count - fit.exponent)  # NaN if unknown
+        hidden = candidates & (fit.roundoff > _MOST_ROUNDOFF * typical * np.sqrt(fit.nobs))
+    if np.any(hidden & (results.residual_norm == 0)):
+        warn(
+            "y holds values so large that their rounding hides the residual of the other rows, and a "
+            "streamed fit cannot recover it; mask any fill values, or use fastwls.fit",
+            AccuracyWarning,
+        )
+    exactness = exactness_of(fit, unweighted.regress(Detail.NORMS, True, False))
+    return exactness.among(candidates & ~(hidden & (results.residual_norm > 0)))

@@ -12,6 +12,7 @@ from .scaling import normalized, row_lengths
 
 # Each of these is relative, and tells a quantity that is zero in theory from one that is merely small.
 _ESTIMABLE = 1e-8  # L times a null vector, beside its terms; half the digits, since the caller rounded L
+_ESTIMABLE_PLACES = 32  # or this many last places of the coarsest column in the null vector
 _PROJECTOR_ROUNDOFF = 1e-14  # an entry of a unit vector or a projector: a few dozen roundings
 _INDEPENDENT = 1e-13  # a singular value of rows of size one, beside the largest: the SVD's own error
 _SEES_BLIND = 1e-6  # a unit direction's part along the rows of leverage one; its square is the twelfth digit
@@ -37,9 +38,10 @@ class Sandwich(NamedTuple):
 class Covariance:
     """Methods take L (..., m, p), whose rows are linear functions of the coefficients."""
 
-    def __init__(self, results: Solved, deviation: Any, sandwich: Sandwich | None) -> None:
+    def __init__(self, results: Solved, deviation: Any, sandwich: Sandwich | None, epsilon: Any) -> None:
+        """`epsilon` is that of the type that stored each coefficient's column."""
         self.cov_factor = (sandwich or results).cov_factor
-        self.deviation, self.sandwich = deviation, sandwich
+        self.deviation, self.sandwich, self.epsilon = deviation, sandwich, epsilon
         self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
     def loadings(self, L: Array | None) -> Array:
@@ -51,7 +53,11 @@ class Covariance:
         dropped = ~self.kept[..., None, :]
         both = self.cov_factor if L is None else L @ self.cov_factor
         if dropped.any():
-            roundoff = 0 if L is None else _ESTIMABLE * (np.abs(L) @ np.abs(self.cov_factor))
+            coarsest = np.where(self.cov_factor != 0, np.expand_dims(self.epsilon, -1), 0).max(
+                -2, keepdims=True
+            )
+            tolerance = np.maximum(_ESTIMABLE, _ESTIMABLE_PLACES * coarsest)
+            roundoff = 0 if L is None else tolerance * (np.abs(L) @ np.abs(self.cov_factor))
             undefined = (dropped & ~(np.abs(both) <= roundoff)).any(axis=-1, keepdims=True)
             both = np.where(undefined, np.nan, np.where(dropped, 0, both))
         return both

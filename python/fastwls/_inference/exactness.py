@@ -40,14 +40,14 @@ class Exactness(NamedTuple):
 
 
 def may_be_exact(results: Solved) -> Any:
-    return (results.residual_norm <= _CANDIDATE_MARGIN * results.roundoff) & (results.nobs > results.rank)
+    return np.less_equal(results.residual_norm, _CANDIDATE_MARGIN * results.roundoff)
 
 
 def exactness_of(fit: Solved, mean: Solved) -> Exactness:
     """`fit` has the covariance, and `mean` regresses the same response on a constant."""
     kept = np.arange(fit.coef.shape[-1]) < np.expand_dims(fit.rank, (-1, -2))
     return Exactness(
-        np.less_equal(fit.residual_norm, fit.roundoff) & (fit.nobs > fit.rank),
+        np.less_equal(fit.residual_norm, fit.roundoff),
         np.less_equal(mean.residual_norm, mean.roundoff),
         fit.coef,
         np.where(kept, fit.cov_factor, 0) * np.expand_dims(fit.roundoff, (-1, -2)),

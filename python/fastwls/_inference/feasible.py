@@ -13,15 +13,19 @@ _LEAST_INFORMATIVE = 1e-12
 _MOST_LOG_VARIANCE = 700  # exp overflows at 709.8
 
 
-def estimate_weights(unweighted: Problem, Z: Array) -> Array:
-    """Return 1 / variance, from the regression of the log squared OLS residuals on a constant and Z."""
+def estimate_weights(unweighted: Problem, Z: Array, epsilon: Array | None = None) -> Array:
+    """Return 1 / variance, from the regression of the log squared OLS residuals on a constant and Z.
+
+    `epsilon` is that of each column of a Z other than X, if its dtype does not tell.
+    """
+    epsilon = unweighted.options.epsilon if Z is unweighted.X else epsilon
     present = unweighted.plain_weights() > 0
     ordinary = solve_members(unweighted, Detail.INFLUENCE)
     size = np.abs(np.nan_to_num(ordinary.residual))
     informative = size > _LEAST_INFORMATIVE * size.max(axis=-1, keepdims=True, initial=0)
     informative &= np.expand_dims(ordinary.residual_norm > ordinary.roundoff, -1)
     logs = 2 * np.log(np.where(informative, size, 1))
-    auxiliary = Problem(Z, logs, informative, SolveOptions(intercept=True))
+    auxiliary = Problem(Z, logs, informative, SolveOptions(intercept=True, epsilon=epsilon))
     coef = np.nan_to_num(solve_members(auxiliary, Detail.COEFFICIENTS).coef)
     log_variance = coef[..., :1] + np.einsum(
         "...ij,...j->...i", np.where(np.isfinite(Z), Z, 0), coef[..., 1:]

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import FitData
 from .._errors import first_index
 from .._input.arrays import coerce
-from .._input.axes import LABELS, Known, KnownAxes, meet, roles_of
+from .._input.axes import LABELS, Known, KnownAxes, meet, meet_units, roles_of
 from .._input.coerced import filled, unmasked
 from .._input.companions import as_new_rows
 from .._input.problem import meet_weights
@@ -34,7 +33,7 @@ class NewRows:
             raise ValueError(f"the leading axes of X {rows.shape} do not broadcast with the fit's {batch}")
 
         self.state, self.given = state, given
-        if given.axes:
+        if given.axes or given.units:
             self._meet_axes()
         self.rows = rows[..., None, :, :] if model.has_responses else rows
         self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
@@ -46,13 +45,13 @@ class NewRows:
 
         The rows are new, and the columns' labels have been matched; every other axis is the fit's own.
         """
-        source = self.state.source
-        fitted = source.observed.known_axes if isinstance(source, FitData) else {}
+        fitted = self.state.given.known_axes or {}
         known = {
             (role, key): Known("the fit", found.value)
             for (role, key), found in fitted.items()
             if role != "rows" and (role, key) != ("columns", LABELS)
         }
+        known = meet_units(known, self.given.units, "columns", "X")
         return meet(known, self.given.axes, roles_of(self.given.values.ndim, "rows", "columns"), "X")
 
     def mean_deviation(self) -> Array:
@@ -76,7 +75,9 @@ class NewRows:
         name, rule = ("weights", "finite and non-negative") if sigma is None else ("sigma", "positive")
         given = coerce(weights if sigma is None else sigma, name)
         per_response = model.has_responses and given.values.ndim == len(shape)
-        given, _ = meet_weights(self._meet_axes(), given, name, per_response=per_response)
+        given, known = meet_weights(self._meet_axes(), given, name, per_response=per_response)
+        if sigma is not None:
+            meet_units(known, given.units, "responses", name)
         values = unmasked(given, name).astype(float)
         valid = (values >= 0) & (values < np.inf) if sigma is None else values > 0
         if not valid.all():

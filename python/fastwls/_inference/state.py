@@ -10,6 +10,8 @@ import numpy as np
 
 from .._data.rows import FitData, with_intercept
 from .._data.totals import Totals, totals_of_rows
+from .._input.axes import KnownAxes
+from .._input.problem import Problem
 from .._native import Array, Detail
 from .._solving.members import Solved
 from .covariance import Covariance, Sandwich, Wald
@@ -39,6 +41,8 @@ class Streamed(NamedTuple):
     totals: Totals
     log_weight_sum: Any
     exactness: Exactness | None
+    column_epsilon: Array | None = None  # None stands for float64
+    known_axes: KnownAxes | None = None
 
 
 class FitState:
@@ -60,6 +64,11 @@ class FitState:
                 "not the rows, so it has no per-row results; use predict() on the rows, or fastwls.fit"
             )
         return self.source
+
+    @property
+    def given(self) -> Problem | Streamed:
+        """What knows the columns' precision and the labelled axes."""
+        return self.source if isinstance(self.source, Streamed) else self.source.observed
 
     @cached_property
     def with_norms(self) -> Solved:
@@ -116,9 +125,11 @@ class FitState:
 
     @cached_property
     def covariance(self) -> Covariance:
+        stored = self.given.column_epsilon
+        epsilon = 0.0 if stored is None else np.append([0.0] * self.model.intercept, stored)
         if self.sandwich:  # it brings its own factor and scale, so neither needs another solve
-            return Covariance(self.results, None, self.sandwich)
-        return Covariance(self.with_covariance, self.deviation, None)
+            return Covariance(self.results, None, self.sandwich, epsilon)
+        return Covariance(self.with_covariance, self.deviation, None, epsilon)
 
     @cached_property
     def stderr(self) -> Array:
@@ -134,6 +145,7 @@ class FitState:
             return self.source.exactness
         # Whitening can magnify rounding without limit.
         candidates = may_be_exact(self.with_norms) | (self.source.observed is not self.source.problem)
+        candidates &= self.df_resid > 0
         if not np.any(candidates):
             return None
         return self.source.map_given(examine_rows, candidates).among(candidates)

@@ -16,6 +16,7 @@ from . import frames
 from .axes import LABELS, Axis, axes_of, find_labels, is_pandas, stacked_axis
 from .coerced import CoercedArray
 from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
+from .shuffles import computed
 from .units import pure_number, unit_of
 
 LISTS = (list, tuple, deque, UserList)
@@ -47,7 +48,7 @@ def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
         value = value.data
     value = pure_number(value, name)
     if hasattr(value.__class__, "__dask_graph__"):  # its __array__ drops the chunks' masks and units
-        return materialized(value.compute(), name)
+        return materialized(computed(value, name), name)
     if hasattr(value.__class__, "nnz"):
         raise TypeError(
             f"{name} is a sparse matrix, and fastwls solves dense problems only; pass {name}.toarray()"
@@ -73,6 +74,7 @@ def _read(given: Any, name: str, select: Sequence[Any] | None) -> CoercedArray:
         return _from_list(given, name)
     value = frames.unwrapped(given)
     frames.refuse_lazy(value, name)
+    frames.refuse_dataset(value, name)
     if is_pandas(value):
         if value.ndim == 2:
             return _from_frame(frames.pandas_frame(value), name, select)
@@ -93,14 +95,17 @@ def _from_series(series: Any, values: Array, name: str, axes: tuple[Axis, ...]) 
 
 def _from_array_like(given: Any, value: Any, name: str, axes: tuple[Axis, ...]) -> CoercedArray:
     """`value` is `given` without its proxy, and only an xarray object has `axes`."""
-    values, mask = materialized(value, name)
+    if axes and frames.is_pandas_column(value.data):  # xarray keeps pandas' own dtypes
+        values, mask = frames.pandas_numbers(value.data, name), None
+    else:
+        values, mask = materialized(value, name)
     title, unit = (_title_of(value), value.attrs.get("units")) if axes else (None, unit_of(value))
     if not axes and values.ndim == 2 and (terms := frames.formula_terms(given)):
         axes = ({}, {LABELS: terms}) if len(terms) == values.shape[1] else ()
     array = _from_array(values, name)
     if array.mask is not None:
         mask = array.mask if mask is None else mask | array.mask
-    return CoercedArray(array.values, mask, axes, array.epsilon, title, unit)
+    return CoercedArray(array.values, mask, axes, array.epsilon, title, () if unit is None else (str(unit),))
 
 
 def _title_of(series: Any) -> Any:
@@ -151,7 +156,7 @@ def _from_list(items: Sequence[Any], name: str) -> CoercedArray:
     else:
         is_uniform = _are_bare(types) or (len(types) == 1 and types <= _NARROW_SCALARS)
     if not is_uniform:
-        return _stacked(items, name)
+        return _with_field_names(_stacked(items, name), items)
     try:
         array = np.asarray(items)
     except ValueError as error:
@@ -159,20 +164,29 @@ def _from_list(items: Sequence[Any], name: str) -> CoercedArray:
     return _from_array(array, name)
 
 
+def _with_field_names(stack: CoercedArray, rows: Sequence[Any]) -> CoercedArray:
+    """Named tuples name the columns, unless a name such as _1 stands in for one that is no identifier."""
+    fields = [getattr(row, "_fields", None) for row in rows]
+    if stack.values.ndim != 2 or None in fields or any(field.startswith("_") for field in fields[0] or ()):
+        return stack
+    return stack._replace(axes=({}, {LABELS: fields[0] if len(set(fields)) == 1 else fields}))
+
+
 def _stacked(items: Sequence[Any], name: str) -> CoercedArray:
     """Coerce each item on its own, and join them along a new first axis."""
     parts = [coerce(np.nan if item is None else item, f"{name}[{i}]") for i, item in enumerate(items)]
     if len(shapes := {part.values.shape for part in parts}) > 1:
         raise ValueError(f"{name} must be rectangular, but its items have the shapes {sorted(shapes)}")
-    if len(units := {part.unit for part in parts} - {None}) > 1:
-        raise ValueError(f"{name} must have one unit, but its items have the units {sorted(map(str, units))}")
+    if len(units := {part.units for part in parts} - {()}) > 1:
+        found = sorted({unit for each in units for unit in each if unit})
+        raise ValueError(f"{name} must have one unit, but its items have the units {found}")
     stack, ndim = _joined(parts), parts[0].values.ndim
     if stack.epsilon is not None and ndim:
         stack = stack._replace(epsilon=np.max([_epsilon(part) for part in parts], axis=0))
     if any(part.axes for part in parts):
         along = zip(*(part.axes or ({},) * ndim for part in parts), strict=True)
         stack = stack._replace(axes=({}, *(stacked_axis(axes, name) for axes in along)))
-    return stack._replace(unit=units.pop() if units else None)
+    return stack._replace(units=units.pop() if units else ())
 
 
 def _epsilon(array: CoercedArray) -> Array:
@@ -182,7 +196,7 @@ def _epsilon(array: CoercedArray) -> Array:
 
 
 def _joined(parts: list[CoercedArray]) -> CoercedArray:
-    """FitData parts of one shape. The result's `epsilon` has an entry for each part."""
+    """Stack parts of one shape. The result's `epsilon` has an entry for each part."""
     values = np.array([part.values for part in parts], common_dtype({part.values.dtype for part in parts}))
     mask = None
     if any(part.mask is not None for part in parts):
@@ -216,4 +230,8 @@ def _from_frame(frame: frames.Frame, name: str, select: Sequence[Any] | None) ->
         if columns[-1].values.ndim != 1:
             raise TypeError(f"column {label!r} of {name} must hold one number in each row")
     stack = _joined(columns)
-    return CoercedArray(stack.values.T, None if stack.mask is None else stack.mask.T, axes, stack.epsilon)
+    mask, units = (
+        None if stack.mask is None else stack.mask.T,
+        tuple(column.units[0] if column.units else None for column in columns),
+    )
+    return CoercedArray(stack.values.T, mask, axes, stack.epsilon, units=units if any(units) else ())

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-LABELS, DIMENSION = "index", "dimension name"
+LABELS, DIMENSION, UNITS = "index", "dimension name", "units"
 
 # What a container knows of one axis: its LABELS, its DIMENSION in a 1-tuple, and any further coordinates.
 # Labels are a pandas index or a tuple; or a list of those, if the items of a list each have their own.
@@ -21,7 +21,7 @@ class Known(NamedTuple):
     value: Any
 
 
-# For each role, and each key of an Axis.
+# For each role, and each key of an Axis. The columns and the responses may have UNITS too.
 KnownAxes = dict[tuple[Role, str], Known]
 
 
@@ -86,6 +86,39 @@ def meet(known: KnownAxes, axes: Sequence[Axis], roles: Sequence[Role], name: st
                 known[role, key] = Known(name, value)
             elif not same_labels(value, earlier.value):
                 raise _mismatch(role, key, Known(name, value), earlier)
+    return known
+
+
+def meet_units(known: KnownAxes, units: tuple[str | None, ...], role: Role, name: str) -> KnownAxes:
+    """Check the units noted on an argument, one for all or one for each, and return all that are known."""
+    if not units:
+        return known
+    argument, earlier = known.get((role, UNITS), (name, (None,)))
+    pairs = list(zip(units * len(earlier), earlier * len(units), strict=True))[
+        : max(len(units), len(earlier))
+    ]
+    for new, old in pairs:
+        if new and old and new != old:
+            raise ValueError(f"{name} has the unit {new} but {argument} has {old}; convert one of them")
+    return known | {(role, UNITS): Known(argument, tuple(new or old for new, old in pairs))}
+
+
+def lasting(known: KnownAxes, argument: str | None = None) -> KnownAxes:
+    """Return what other rows of the same variables must agree with. Names are matched instead."""
+    return {
+        (role, key): Known(argument or found.argument, as_tuple(found.value))
+        for (role, key), found in known.items()
+        if role in ("columns", "responses") and key != LABELS
+    }
+
+
+def meet_known(known: KnownAxes, other: KnownAxes) -> KnownAxes:
+    for (role, key), (name, value) in other.items():
+        known = (
+            meet_units(known, value, role, name)
+            if key == UNITS
+            else meet(known, [{key: value}], [role], name)
+        )
     return known
 
 
@@ -161,7 +194,7 @@ def match_labels(labels: Any, wanted: Any, name: str, noun: str) -> list[int] | 
     if labels is None or wanted is None or type(wanted) is list:
         return None
     if type(labels) is not list and (found := set(labels)) != set(wanted):
-        if _is_default(labels) or (_is_default(wanted) and found.isdisjoint(wanted)):
+        if is_default(labels) or (is_default(wanted) and found.isdisjoint(wanted)):
             return None
         if found > set(wanted):
             extra = [label for label in labels if label not in wanted]
@@ -172,5 +205,5 @@ def match_labels(labels: Any, wanted: Any, name: str, noun: str) -> list[int] | 
     return order
 
 
-def _is_default(labels: Any) -> bool:
+def is_default(labels: Any) -> bool:
     return all(isinstance(label, int) and label == j for j, label in enumerate(labels))

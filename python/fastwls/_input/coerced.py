@@ -17,7 +17,7 @@ class CoercedArray(NamedTuple):
     axes: tuple[Axis, ...] = ()  # one for each dimension, or none
     epsilon: Array | None = None  # as stored, along the last axis; None if the values' dtype tells
     name: Any = None  # of a series
-    unit: str | None = None  # noted on a table's column or a file's variable
+    units: tuple[str | None, ...] = ()  # noted for all of it, or for each entry of the last axis
 
     @property
     def labels(self) -> Any:
@@ -51,6 +51,7 @@ class CoercedArray(NamedTuple):
             mask=None if self.mask is None else self.mask[..., order],
             axes=self.axes and (*self.axes[:-1], last),
             epsilon=None if self.epsilon is None else self.epsilon[order],
+            units=self.units if len(self.units) < 2 else tuple(self.units[j] for j in order),
         )
 
     def matched(self, wanted: Any, name: str, noun: str) -> CoercedArray:
@@ -58,11 +59,16 @@ class CoercedArray(NamedTuple):
         return self.take(match_labels(self.labels_along(-1), wanted, name, noun))
 
 
+def blanked(array: CoercedArray) -> Array:
+    """Return the values, with NaN for masked entries."""
+    return array.values if array.mask is None else np.where(array.mask, np.nan, array.values)
+
+
 def filled(array: CoercedArray, name: str) -> Array:
     """Return real values, with NaN for masked entries."""
     if array.values.dtype.kind == "c":
         raise TypeError(f"{name} must be real, but is complex")
-    return array.values if array.mask is None else np.where(array.mask, np.nan, array.values)
+    return blanked(array)
 
 
 def unmasked(array: CoercedArray, name: str) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._native import Array
 from .arrays import coerce
-from .axes import DIMENSION, LABELS, axes_of, find_labels, labels_in, meet, roles_of
+from .axes import DIMENSION, LABELS, KnownAxes, axes_of, find_labels, is_default, labels_in, meet, roles_of
 from .coerced import CoercedArray, filled, unmasked
 from .frames import unwrapped
 from .problem import Problem
@@ -17,12 +17,21 @@ from .shapes import as_matrix
 
 
 def as_ridge(
-    ridge: Any, columns: int, names: Sequence[Any] | None, *, intercept: bool = False
+    ridge: Any,
+    columns: int,
+    names: Sequence[Any] | None,
+    *,
+    intercept: bool = False,
+    known: KnownAxes | None = None,
 ) -> Array | None:
     """Return a penalty for the intercept and for each of `columns`, or None if all are zero."""
     if type(ridge) is float and 0 < ridge < np.inf:
         return np.array([0.0] * intercept + [ridge] * columns)
-    listed = as_penalties(ridge, "ridge", columns, names, "columns")
+    given = coerce(ridge, "ridge")
+    listed = as_penalties(given, "ridge", columns, names, "columns")
+    if known and given.axes:
+        (axis,) = given.matched(names, "ridge", "columns").axes
+        meet(known, [{key: axis[key] for key in axis.keys() - {LABELS, DIMENSION}}], ["columns"], "ridge")
     return np.array([0.0] * intercept + listed) if any(listed) else None
 
 
@@ -95,11 +104,22 @@ def as_restrictions(L: Any, value: Any, names: tuple[str, ...]) -> tuple[Array, 
             f"or one entry for each of the {len(matrix)} rows of L"
         )
     if left.values.ndim == 2:
-        right = right.matched(left.labels, "value", "restrictions")
+        labels = _restriction_labels(left.labels, matrix, right.labels_along(-1), names)
+        right = right.matched(labels, "value", "restrictions")
     target = unmasked(right, "value")
     if not (np.isfinite(matrix).all() and np.isfinite(target).all()):
         raise ValueError("L and value must be finite")
     return matrix, target
+
+
+def _restriction_labels(labels: Any, matrix: Array, of_value: Any, names: tuple[str, ...]) -> Any:
+    """If `value` is labelled by coefficients, a row of L that picks out one of them goes by its name."""
+    picks_one = (np.count_nonzero(matrix, axis=1) == 1).all()
+    if of_value is None or not picks_one or not set(of_value) <= set(names):
+        return labels
+    if labels is not None and not is_default(labels):
+        return labels
+    return tuple(names[j] for j in np.nonzero(matrix)[1])
 
 
 def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
@@ -111,7 +131,7 @@ def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
     if names and axes and _is_row(index := axes[0].get(LABELS), names):
         order = find_labels(index, names, "X", "columns") or slice(None)
         row = coerce(getattr(series, "iloc", series)[order], "X")
-        return CoercedArray(row.values[None], None if row.mask is None else row.mask[None])
+        return CoercedArray(row.values[None], None if row.mask is None else row.mask[None], units=row.units)
     array = coerce(X, "X", names)
     if names and len(names) == 1 and array.values.ndim == 1:
         find_labels(array.names, names, "X", "columns")

@@ -55,6 +55,14 @@ def refuse_lazy(value: Any, name: str) -> None:
         raise TypeError(f"{name} is a lazy frame; collect or compute it first, or use fastwls.dask.fit")
 
 
+def refuse_dataset(value: Any, name: str) -> None:
+    if hasattr(value.__class__, "data_vars"):
+        raise TypeError(
+            f"{name} is an xarray Dataset; pass one of its variables, or "
+            f'{name}.to_dataarray().transpose(..., "variable") to make each a column'
+        )
+
+
 def as_frame(value: Any) -> Frame | None:
     """Return a table of any library but pandas, and None for anything else."""
     kind = value.__class__

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._native import Array, SolveOptions, replace_options
 from .arrays import coerce
-from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, roles_of
-from .coerced import CoercedArray
+from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, meet_units, roles_of
+from .coerced import CoercedArray, blanked
 from .dtypes import epsilon_of, is_float32, is_plain
 from .shapes import as_matrix, check_shapes
 from .views import compact, own_copy
@@ -148,8 +148,6 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
         raise TypeError(f"{name} must be real, but is complex")
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
         check_shapes(X.shape, y.shape, weights.shape, name)
-    if options.sigma and scales.unit and response.unit and scales.unit != response.unit:
-        raise ValueError(f"sigma has the unit {scales.unit} but y has {response.unit}; convert one of them")
     if design.epsilon is not None:
         epsilon = design.epsilon if design.values.ndim > 1 else design.epsilon.max(keepdims=True, initial=0)
         options = replace_options(options, epsilon=epsilon)
@@ -161,6 +159,10 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
         axes = meet(axes, response.axes, row_roles(y.ndim, y.ndim == X.ndim), "y")
     if scales.axes:
         scales, axes = meet_weights(axes, scales, name, per_response=weights.ndim == X.ndim)
+    axes = meet_units(axes, design.units, "columns", "X")
+    axes = meet_units(axes, response.units, "responses", "y")
+    if options.sigma:
+        axes = meet_units(axes, scales.units, "responses", "sigma")
     return _laid_out(design, response, scales, options, axes)
 
 
@@ -168,7 +170,7 @@ def _laid_out(
     design: CoercedArray, response: CoercedArray, scales: CoercedArray, options: SolveOptions, axes: KnownAxes
 ) -> Problem:
     """Put the rows last, after any response axis, and leave out the masked ones."""
-    X, y = as_matrix(design.values, "X"), response.values
+    X, y = as_matrix(blanked(design), "X"), blanked(response)
     weights = None if scales is _NO_WEIGHTS else scales.values
     x_mask: Any = None if design.mask is None else as_matrix(design.mask, "X").any(axis=-1)
     masks = [mask for mask in (x_mask, response.mask, scales.mask) if mask is not None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core, _native
 from .._errors import AccuracyWarning, report_rank, warn
+from .._input.axes import KnownAxes, lasting, meet_known
 from .._input.dtypes import epsilon_of
 from .._input.messages import explain
 from .._input.problem import Problem
@@ -21,6 +22,7 @@ Reread = Callable[[_core.Pass, bool, bool, Sequence[int]], Array]
 
 
 _MOST_SILENT_ERROR = 1e-8  # relative; see AccuracyWarning
+_SAMPLED_ROWS = 32  # of a chunk, which is plenty for an order of magnitude
 
 
 class Layout(NamedTuple):
@@ -33,6 +35,7 @@ class Layout(NamedTuple):
     column_epsilon: Array  # of the coarsest type that stored each column of X
     response_epsilon: float
     response_names: tuple[Any, ...] | None
+    axes: KnownAxes | None = None  # the other coordinates, and the units, of the columns and responses
 
     @property
     def columns(self) -> int:
@@ -55,6 +58,9 @@ class Layout(NamedTuple):
                 raise ValueError(
                     f"{name} has the columns {list(theirs)}, but the earlier rows have {list(ours)}"
                 )
+        axes = self.axes
+        if other.axes:
+            axes = meet_known(lasting(axes or {}, "an earlier chunk"), other.axes)
         return Layout(
             responses=self.responses,
             names=self.names or other.names,
@@ -63,6 +69,7 @@ class Layout(NamedTuple):
             column_epsilon=np.maximum(self.column_epsilon, other.column_epsilon),
             response_epsilon=max(self.response_epsilon, other.response_epsilon),
             response_names=self.response_names or other.response_names,
+            axes=axes,
         )
 
 
@@ -71,6 +78,9 @@ class FactoredRows(NamedTuple):
 
     layout: Layout
     streams: tuple[_core.Stream, ...]
+    # The sum of each response's binary exponents, and how many were summed; zero if unknown. The ratio
+    # gives its typical size, which a factor does not hold.
+    exponent_sums: Any = 0
 
     def separated(self) -> tuple[_core.Stream, ...]:
         first = self.streams[0]
@@ -79,7 +89,7 @@ class FactoredRows(NamedTuple):
         )
 
     def without_weights(self) -> FactoredRows:
-        return FactoredRows(self.layout, tuple(stream.without_weights() for stream in self.streams))
+        return self._replace(streams=tuple(stream.without_weights() for stream in self.streams))
 
     def merged(self, other: FactoredRows) -> FactoredRows:
         layout = self.layout.joined(other.layout)
@@ -88,7 +98,9 @@ class FactoredRows(NamedTuple):
             if len(self.streams) == len(other.streams)
             else (self.separated(), other.separated())
         )
-        return FactoredRows(layout, tuple(map(_core.Stream.merged, *pairs)))
+        return FactoredRows(
+            layout, tuple(map(_core.Stream.merged, *pairs)), self.exponent_sums + other.exponent_sums
+        )
 
 
 def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple[Array, Array, Array | None]:
@@ -115,6 +127,7 @@ def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
         column_epsilon=problem.column_epsilon,
         response_epsilon=epsilon_of(problem.y.dtype),
         response_names=problem.response_names,
+        axes=problem.axes and lasting(problem.axes),
     )
     drop_missing = problem.options.drop_missing
     parts: Sequence[Sequence[int] | None] = [None]
@@ -128,7 +141,19 @@ def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
         )
     except _core.InvalidValue:
         raise explain(problem) from None
-    return FactoredRows(layout, streams)
+    return FactoredRows(layout, streams, _exponent_sums(problem))
+
+
+def _exponent_sums(problem: Problem) -> Array:
+    """Estimate them from a few rows, leaving out zeros."""
+    y, weights = problem.y, problem.weights
+    step = max(1, y.shape[-1] // _SAMPLED_ROWS)
+    fraction, exponent = np.frexp(y[..., ::step])
+    counted = np.isfinite(fraction) & (fraction != 0)
+    if weights is not None:
+        counted &= (weights[..., ::step] if weights.ndim else weights) > 0
+    sums: Array = step * np.array([exponent * counted, counted]).sum(axis=-1, dtype=np.int64)
+    return sums
 
 
 class StreamSolver:

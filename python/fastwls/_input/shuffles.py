@@ -1,0 +1,32 @@
+"""Dask's shuffles, which order the rows anew each time that they run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+# An array made from a data frame keeps only its tasks, so shuffles are known by their tasks' names.
+_SHUFFLE = re.compile(
+    r"(shuffle-partition|shuffle-transfer|hash-join-transfer|taskshuffle|simpleshuffle|broadcastjoin)-"
+)
+
+
+def shuffles_among(graph: Mapping[Any, Any]) -> frozenset[str]:
+    """Return the names of those that have yet to run. A persisted result keeps its name, but is no task."""
+    names = {str(key[0] if isinstance(key, tuple) else key): key for key in graph}
+    tasks = {name: graph[names[name]] for name in filter(_SHUFFLE.match, names)}
+    return frozenset(
+        name for name, task in tasks.items() if type(task) is tuple or (callable(task) and task.dependencies)
+    )
+
+
+def computed(lazy: Any, name: str) -> Any:
+    """Compute a Dask collection, unless its rows could not then be paired with another argument's."""
+    if getattr(lazy, "ndim", 0) and shuffles_among(lazy.__dask_graph__()):
+        raise ValueError(
+            f"{name} comes from a Dask shuffle (merge, set_index, sort_values, ...), which leaves rows in no "
+            "fixed order; compute or persist the frame before taking arrays from it, or pass its columns to "
+            "fastwls.dask.fit"
+        )
+    return lazy.compute()
