@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from distributed import Client, LocalCluster
+from fastwls.sklearn import WeightedLinearRegression
 from numpy.testing import assert_allclose
 from problems import ordinary
 
@@ -156,6 +157,29 @@ def test_positions_mean_nothing_after_a_shuffle(step, frame):
             fastwls.dask.fit(*arguments)
 
 
+@pytest.mark.parametrize("step", SHUFFLES)
+def test_shuffled_arrays_are_not_computed_one_by_one(step, frame):
+    f = SHUFFLES[step](frame)
+    for entry in (
+        fastwls.solve,
+        fastwls.fit,
+        fastwls.lstsq,
+        fastwls.Accumulator().add,
+        WeightedLinearRegression().fit,
+    ):
+        with pytest.raises(ValueError, match="comes from a Dask shuffle"):
+            entry(f[AB].values, f.y.values)
+    f = f.persist()
+    assert_allclose(fastwls.solve(f[AB].values, f.y.values), fastwls.solve(TABLE[AB], TABLE.y))
+
+
+@pytest.mark.parametrize("rows", [slice(10, 200), slice(10, None)])
+def test_a_slice_of_several_partitions(rows, frame):
+    f, table = frame.loc[rows], TABLE.loc[rows]
+    assert_agree(plain(f), plain(table))
+    assert_agree(*([part.values for part in plain(each)] for each in (f, table)))
+
+
 def test_arrays_that_share_a_shuffle(frame):
     f, table = SHUFFLES["merge"](frame), TABLE[[*AB, "y"]].to_numpy()
     for lengths in (None, True):
@@ -242,6 +266,14 @@ def test_data_arrays():
     X = xr.DataArray(TABLE[AB], dims=("row", "term"))
     y, w = (xr.DataArray(TABLE[name], dims="row") for name in ("y", "sd"))
     assert_agree((X.chunk(row=50, term=1), y.chunk(row=70), w), (X, y, w))
+
+
+def test_row_coordinates_that_are_no_index():
+    x = xr.DataArray(TABLE.a.to_numpy(), {"station": ("row", TABLE.id.to_numpy())}, "row")
+    for form in (lambda y: y, lambda y: y.chunk(row=70)):
+        assert_agree((x.chunk(row=50), form(x**2)), (x, x**2))
+        with pytest.raises(ValueError, match="coordinate 'station' of y differs"):
+            fastwls.dask.fit(x.chunk(row=50), form(x[::-1] ** 2))
 
 
 def test_misuse_is_named(frame):

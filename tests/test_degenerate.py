@@ -1,5 +1,7 @@
 """Round-off is not evidence, and what is merely small is computed."""
 
+from functools import reduce
+
 import dask.array as da
 import exact
 import fastwls
@@ -92,9 +94,18 @@ def test_flat_windows_and_groups():
     ]
 
 
-def test_residuals_of_one_size_have_no_variance_to_explain():
+def test_a_table_of_frequencies_is_exact_as_its_repeated_rows_are():
+    assert np.isnan(fastwls.fit([1.0, 2.0], [36.6, 36.6], [5, 7], frequency=True, intercept=True).pvalues[1])
+    cells = fastwls.fit(np.eye(3)[:, 1:], [0.1, 0.1, 0.7], [5, 7, 3], frequency=True, intercept=True)
+    assert_allclose(cells.pvalues, [0, np.nan, 0], atol=1e-50)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(0, "f8"), (1e9, "f8"), (0, "f4")])
+def test_residuals_of_one_size_have_no_variance_to_explain(offset, dtype):
     x = np.repeat(np.arange(20.0), 2)
-    assert np.isnan(fastwls.fit(x, 0.7 * x + np.tile([0.1, -0.1], 20), intercept=True).breusch_pagan().pvalue)
+    y = offset + 0.7 * x + np.tile([0.1, -0.1], 20)
+    fit = fastwls.fit(x.astype(dtype), y.astype(dtype), intercept=True)
+    assert np.isnan([fit.breusch_pagan().pvalue, fit.white_test().pvalue]).all()
 
 
 @pytest.mark.parametrize("weights", [None, 1.0 + np.arange(40) % 3, 1e-20 ** (np.arange(40) // 10)])
@@ -150,8 +161,43 @@ def test_a_small_residual_survives_streaming(size, constant):
         halves[start > 600].add(X[start : start + size], clock[start : start + size])
     whole = fastwls.fit(X, clock, **options)
     for fit in (halves[0].merge(halves[1]).fit(), fastwls.dask.fit(da.from_array(X, 300), clock, **options)):
-        assert_allclose(fit.stderr, whole.stderr, rtol=1e-3 if constant == "dummies" else 1e-8)
+        assert_allclose(fit.stderr, whole.stderr, rtol=1e-8)
         assert np.isfinite(fit.pvalues).all()
+
+
+@each_weighting
+def test_dummies_serve_an_accumulator_as_an_intercept(weighting):
+    X = np.c_[np.eye(3)[np.arange(90) % 3] * [1, 2, -4], 1.7e9 + np.arange(90.0)]
+    Y, w = noise(90, 2) + np.array([1e9, 0]), WEIGHTS[weighting](90)
+    streamed, whole = fastwls.Accumulator().add(X, Y, w).fit(), fastwls.fit(X, Y, w)
+    assert_allclose([streamed.coef, streamed.stderr], [whole.coef, whole.stderr], rtol=1e-8)
+    assert_allclose(streamed.cov, whole.cov, rtol=1e-8)
+
+
+def streamed_fits(X, y, **options):
+    yield fastwls.Accumulator(**options).add(X, y).fit()
+    yield reduce(
+        lambda sums, i: sums.add(X[[i]], y[[i]]), range(len(y)), fastwls.Accumulator(**options)
+    ).fit()
+    yield fastwls.dask.fit(da.from_array(X, 50), y, **options)
+
+
+@pytest.mark.parametrize("rows", [[6], [6, 7, 90]])
+def test_a_float32_sentinel_does_not_make_a_streamed_fit_exact(rows):
+    X, y, _ = (part.astype("f") for part in ordinary(200, 2))
+    X[rows, 1] = y[rows] = 999999999
+    for fit in streamed_fits(X, y, intercept=True):
+        assert_allclose(fit.tvalues, fastwls.fit(X, y, intercept=True).tvalues, rtol=1e-4)
+
+
+@pytest.mark.parametrize("fill", [1e20, 9.96921e36])
+def test_a_streamed_fit_says_when_a_fill_value_hides_its_residual(fill):
+    X, y = np.c_[noise(30), np.arange(30) == 7], changed(noise(30, 1)[:, 0], 7, fill)
+    with pytest.warns(fastwls.AccuracyWarning, match="fill values"):
+        fastwls.Accumulator(intercept=True).add(X, y).fit()
+    if fill == 1e20:
+        lazy = fastwls.dask.fit(da.from_array(X, 20), y, intercept=True)
+        assert_allclose(lazy.tvalues, fastwls.fit(X, y, intercept=True).tvalues, rtol=1e-6)
 
 
 def test_an_accumulator_keeps_the_digits_of_time_stamps_after_a_wild_first_row():
@@ -171,6 +217,7 @@ def deleted_residuals(X, y, w):
 @pytest.mark.parametrize("sentinel", [999999999, -9999999, 1e15, 9.96921e36])
 @pytest.mark.parametrize("where", ["y", "one column", "x and y"])
 @pytest.mark.parametrize("weighting", ["equal", "mild"])
+@pytest.mark.filterwarnings("ignore:y holds values so large")
 def test_a_sentinel(sentinel, where, weighting):
     X, y, _ = ordinary(30, 3)
     X[:, 0], w = 1, WEIGHTS[weighting](30)
@@ -190,6 +237,16 @@ def test_a_sentinel_beside_a_bin_of_one_row():
     fit, without = fastwls.fit(X, LINE_Y), fastwls.fit(X[:7, :2], LINE_Y[:7])
     assert_allclose(fit.robust("HC3").stderr, [*without.robust("HC3").stderr, np.nan])
     assert_allclose(fit.studentized_resid, [*without.studentized_resid, np.nan])
+
+
+@pytest.mark.parametrize("outlier", [999, 999999999])
+def test_an_outlier_in_a_member_of_exactly_min_rows(outlier):
+    y = changed(LINE_Y, 7, outlier)
+    for fit in (
+        fastwls.fit_rolling(LINE_X, y, window=8),
+        fastwls.fit_groups(LINE_X, y, by=[0] * 8, min_rows=8),
+    ):
+        assert_allclose(fit.studentized_resid[-1], deleted_residuals(LINE_X, y, np.ones(8))[-1], rtol=1e-6)
 
 
 def test_a_sentinel_among_frequencies():

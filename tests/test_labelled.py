@@ -17,6 +17,7 @@ from astropy import units
 from fastwls._input.problem import prepare
 from fastwls._native import SolveOptions
 from fastwls._solving.real_form import embed
+from fastwls.sklearn import WeightedLinearRegression
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LINE_W, LINE_X, LINE_Y, changed, ordinary
 
@@ -75,6 +76,83 @@ def test_units():
         assert_array_equal(fastwls.solve(X, flux, sigma=noted(w, unit="Jy")), fastwls.solve(X, y, sigma=w))
         with pytest.raises(ValueError, match="sigma has the unit mJy but y has Jy"):
             fastwls.solve(X, flux, sigma=noted(w, unit="mJy"))
+
+
+def in_table(**units):
+    return astropy.table.Table({name: astropy.table.Column(y, unit=unit) for name, unit in units.items()})
+
+
+def test_noted_units_agree_wherever_they_meet():
+    metres, millimetres = (astropy.table.Column(w, unit=unit) for unit in ("m", "mm"))
+    fit = pickle.loads(pickle.dumps(fastwls.fit(metres, metres, sigma=metres)))
+    assert_array_equal(
+        fit.predict_interval(metres, "observation", sigma=metres),
+        fit.predict_interval(w, "observation", sigma=w),
+    )
+    table = astropy.table.Table({"a": metres, "b": astropy.table.Column(y, unit="s")})
+    by_table, estimator = fastwls.fit(table, y), WeightedLinearRegression().fit(in_table(a="m"), metres)
+    assert_allclose(by_table.predict(table["b", "a"]), y)
+    for call in (
+        lambda: fastwls.fit(x, in_table(u=None, v="m"), sigma=millimetres),
+        lambda: fastwls.fit(x, in_table(u="s", v="m"), sigma=in_table(v="mm", u="s")),
+        lambda: fit.predict(millimetres),
+        lambda: fit.predict_interval(w, "observation", sigma=millimetres),
+        lambda: by_table.predict(in_table(b="s", a="mm")),
+        lambda: fastwls.Accumulator().add(x, metres).add(x, y).add(x, millimetres),
+        lambda: fastwls.Accumulator().add(metres, y).merge(fastwls.Accumulator().add(millimetres, y)),
+        lambda: fastwls.Accumulator().add(metres, y).fit().predict(millimetres),
+        lambda: estimator.predict(in_table(a="mm")),
+        lambda: estimator.partial_fit(in_table(a="m"), millimetres),
+        lambda: estimator.score(in_table(a="m"), millimetres),
+    ):
+        with pytest.raises(ValueError, match=r"has the unit mm but .* has m;"):
+            call()
+
+
+def test_column_coordinates_that_are_no_index():
+    A = xarray.DataArray(X, {"term": ("k", ["a", "b"])}, ("t", "k"))
+    sums, estimator = fastwls.Accumulator().add(A, y), WeightedLinearRegression().fit(A, y)
+    for call in (
+        lambda B: sums.add(B, y),
+        lambda B: sums.solve(ridge=B[1]),
+        sums.fit().predict,
+        estimator.predict,
+        lambda B: estimator.partial_fit(B, y),
+    ):
+        call(A)
+        with pytest.raises(ValueError, match="coordinate 'term'"):
+            call(A[:, ::-1])
+
+
+def test_what_xarray_holds_of_a_frame():
+    data = pd.DataFrame(
+        {"site": pd.Categorical([10, 20] * 4), "count": pd.array([None, *range(7)])}
+    ).to_xarray()
+    assert_allclose(fastwls.solve(data["count"], y, missing="drop"), fastwls.solve(np.arange(7), y[1:]))
+    with pytest.raises(TypeError, match="is categorical"):
+        fastwls.solve(data.site, y)
+    with pytest.raises(TypeError, match="X is an xarray Dataset"):
+        fastwls.solve(data, y)
+
+
+def test_named_tuples_are_rows_with_names():
+    fit = fastwls.fit(FRAME, y)
+    assert_allclose(fit.predict(list(FRAME[FRAME.columns[::-1]].itertuples(index=False))), fit.fitted)
+    spaced = FRAME.add_prefix("mean ")
+    assert_allclose(fastwls.fit(spaced, y).predict(list(spaced.itertuples(index=False))), fit.fitted)
+
+
+def test_values_labelled_by_the_coefficients_that_restrictions_pick():
+    fit = fastwls.fit(FRAME[["a", "b"]], y)
+    assert fit.wald_test(np.eye(2), pd.Series({"b": 0, "a": 2})) == fit.wald_test(np.eye(2), [2, 0])
+    with pytest.raises(ValueError, match="value lacks"):
+        fit.wald_test([[1, 0]], pd.Series({"b": 0}))
+
+
+def test_what_a_mask_hides_is_never_used():
+    fit = fastwls.fit(np.ma.array(x, mask=np.arange(8) == 3), np.ma.array(y, mask=np.arange(8) == 5))
+    assert np.flatnonzero(np.isnan(fit.fitted)).tolist() == [3]
+    assert np.flatnonzero(np.isnan(fit.resid)).tolist() == [3, 5]
 
 
 @pytest.mark.parametrize("rows", [8, 20_000])
@@ -229,8 +307,12 @@ def test_stored_precision_is_kept(design, expected):
 
 
 def test_another_librarys_error_names_the_argument():
-    with pytest.raises(TypeError, match="y cannot be read as an array"):
-        fastwls.solve(X, xarray.Dataset({"y": ("time", y)}))
+    class Closed:
+        def __array__(self, dtype=None, copy=None):
+            raise RuntimeError("the file is closed")
+
+    with pytest.raises(TypeError, match="y cannot be read as an array: the file is closed"):
+        fastwls.solve(X, Closed())
     with pytest.raises(TypeError, match="by cannot be read as an array"):
         fastwls.fit_groups(X, y, by=pd.Series([{}] * 8))
 

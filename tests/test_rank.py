@@ -91,6 +91,22 @@ def test_columns_that_differ_by_their_rounding(stored):
     assert abs(WeightedLinearRegression().fit(X, y).coef_[:2]).max() < 0.25
 
 
+@pytest.mark.parametrize("offset", [32, 273.15])
+@pytest.mark.parametrize("stored", ["float32", "mixed frame"])
+def test_what_follows_a_fit_keeps_the_precision_of_its_columns(stored, offset):
+    celsius, other, y = (noise(200, 3) * [8, 1, 1] + [15, 0, 0]).astype("f").T
+    X, fewer = np.c_[celsius, celsius * 1.8 + offset, other], np.c_[celsius, other].astype(float)
+    if stored == "mixed frame":
+        X = pd.DataFrame(X).astype({2: float})
+    reduced = fastwls.fit(fewer, y, intercept=True)
+    for fit in (fastwls.Accumulator(intercept=True).add(X, y).fit(), fastwls.fit(X, y, intercept=True)):
+        assert_allclose(fit.predict_interval(X), reduced.predict_interval(fewer), atol=1e-4)
+        assert np.isnan(fit.predict_interval(X + np.array([0, 0.1, 0]))).all()
+        assert_allclose(fit.wald_test([0, 1, 1.8, 0]).pvalue, reduced.pvalues[1], rtol=1e-3)
+    assert_allclose(fit.white_test(), reduced.white_test(), rtol=1e-3)
+    assert_allclose(*(fastwls.fit_feasible(A, y, intercept=True).weights for A in (X, fewer)), rtol=1e-3)
+
+
 def test_a_coarse_column_does_not_coarsen_the_others():
     frame = pd.DataFrame({"time": 1.7e9 + np.arange(50.0), "reading": noise(50).astype("f4")})
     for fit, member in fits_of(frame, noise(50, 1)[:, 0], intercept=True):
@@ -187,6 +203,32 @@ def test_lstsq_keeps_a_tiny_column_that_explains_y_and_cuts_one_that_does_not(dt
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert_allclose(fastwls.lstsq(X[:, :2], 3e13 * amps + 1)[0], [3e13, 1])
+
+
+@pytest.mark.parametrize("rows", [365, 5000])
+@pytest.mark.parametrize("half_turns", [1, 2, 4])
+def test_lstsq_cuts_round_off_that_drifts_with_a_trend(rows, half_turns):
+    day = np.arange(rows)
+    X, y = np.c_[np.ones(rows), np.sin(half_turns * np.pi * day)], 100 + 0.1 * day + noise(rows)
+    ours, theirs = fastwls.lstsq(X, y), np.linalg.lstsq(X, y, rcond=None)
+    assert ours[2] == theirs[2]
+    assert_allclose(ours[0], theirs[0], rtol=1e-6, atol=1e-6)
+
+
+def test_lstsq_does_not_take_the_weights_for_precisions():
+    k = np.arange(1000)
+    for seed in range(20):
+        y, spread, real = np.random.default_rng(seed).normal(size=(3, 1000))
+        X, w = np.c_[np.ones(1000), 1e-18 * real, np.sin(np.pi * k)], np.exp(2 * spread)
+        ranks = [fastwls.lstsq(X, b, weights=w)[2] for b in (y, y + real, y / np.sqrt(w) + real)]
+        assert ranks == [1, 2, 2]
+
+
+@pytest.mark.parametrize("size", [1, 1e-4])
+def test_lstsq_keeps_a_weak_column_of_ordinary_size_beside_nanoseconds(size):
+    weak, y = noise(200, 2).T
+    X = np.c_[1.7e18 + 1e12 * np.arange(200), np.ones(200), size * weak]
+    assert_allclose(fastwls.lstsq(X, y)[0], fastwls.solve(X, y))
 
 
 def test_lstsq_gives_all_responses_one_rank():

@@ -109,3 +109,10 @@ def test_any_column_names(names):
     assert_allclose(
         WeightedLinearRegression().fit(frame, y).predict(frame), LinearRegression().fit(X, y).predict(X)
     )
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_the_score_of_a_constant_response_ignores_rounding(dtype):
+    X, y = np.random.default_rng(0).normal(size=(24, 2)).astype(dtype), np.full(12, 36.6, dtype)
+    model = WeightedLinearRegression().fit(X[:12], y)
+    assert [model.score(X[12:], y), model.score(X[12:], y + 0.1)] == [1, 0]
