@@ -118,6 +118,21 @@ inline constexpr double most_cancellation = 1e6, most_stiff_cancellation = 10;
 // digits.
 inline constexpr double most_reach = 1e18;
 
+// ---- Sandwiches ----
+
+// Residuals and rows of Q are each good to ten digits, so a sum of scores this small beside its terms is
+// zero.
+inline constexpr double score_tolerance = 1e-10;
+// The rounding of y explains scores only up to this part of a typical residual. Beyond it the rounding is the
+// noise itself, and the test for an exact fit decides.
+inline constexpr double slight_rounding = 0.1;
+// The bound on a Gram matrix of scores grows with the cube of its width, and beyond this seldom holds.
+inline constexpr Index most_score_gram_columns = 100;
+// A chunk keeps a sum for each cluster, or rereads a row for each lag. It has this many rows for each.
+inline constexpr double rows_per_overhead = 4;
+// A moving sum is formed afresh once a window's length of rows has left it, and at least this many.
+inline constexpr Index least_resummed_rows = 16;
+
 // ---- Which path pays ----
 
 // Lanes need enough members to fill a vector. With more responses than this, sharing one factor is faster.

@@ -209,8 +209,13 @@ def test_the_extension_is_safe_when_called_directly(problem, options, detail, nu
         lambda: _core.solve_like_numpy(*problem, options, detail, options.sigma, options.intercept),
         lambda: _core.solve_groups(*problem, options, detail, np.arange(np.size(y)) % 4 - 1, number),
         lambda: _core.solve_rolling(*problem, options, detail, number),
-        lambda: _core.triangles(np.atleast_3d(X), other),
-        lambda: _core.sum_by_label(np.ones((1, 2, 3)), other, np.array([[0, 1, detail]]), number),
+        lambda: _core.sum_scores(
+            *problem, options, _core.LeverageCorrection.FULL, options.sigma, number, None
+        ),
+        lambda: _core.sum_scores(*problem, options, _core.LeverageCorrection.NONE, False, 0, other),
+        lambda: _core.sum_scores(
+            *problem, options, _core.LeverageCorrection.ROOT, True, 0, np.arange(np.size(y))[None] * number
+        ),
         lambda: _core.number_labels(other),
         lambda: _core.whiten(X, other),
         lambda: factored().merged(factored().with_response(number)),

@@ -1,10 +1,8 @@
-// What fits need besides solving: labels, sums of scores, and whitening by a covariance.
+// What fits need besides solving: labels, and whitening by a covariance.
 #include <pybind11/stl.h>
 
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
-#include "factor/tsqr.hpp"
-#include "rows/views.hpp"
 #include "stats/labels.hpp"
 #include "stats/whitening.hpp"
 
@@ -41,48 +39,6 @@ std::optional<Whitened> whiten_columns(Matrix covariance, Matrix columns) {
   return Whitened{std::move(columns), std::move(*sigma)};
 }
 
-py::object sum_labelled(const Doubles& values, const Doubles& factors,
-                        const py::array_t<Index, py::array::c_style>& codes, py::ssize_t labels) {
-  const auto fits = [&](const py::array& other) {
-    return other.ndim() == 2 && other.shape(0) == values.shape(0) && other.shape(1) == values.shape(2);
-  };
-  if (values.ndim() != 3 || !fits(factors) || !fits(codes))
-    throw py::value_error("expected values (m, p, n), and factors and codes (m, n)");
-  const py::ssize_t shape[] = {values.shape(0), values.shape(1), labels};
-  double* data;
-  py::object sums = new_array(shape, data);
-  {
-    const WithoutGil unlocked;
-    sum_by_label({shape[0], shape[1], values.shape(2), labels, values.data(), factors.data(), codes.data()},
-                 data);
-  }
-  return sums;
-}
-
-py::object triangles(const Doubles& values, py::handle weights_object) {
-  const Argument weights = argument(weights_object);
-  if (values.ndim() != 3 || (weights.ndim > 0 && (weights.ndim != 2 || weights.size(2) != values.shape(0) ||
-                                                  weights.size(1) != values.shape(2)))) {
-    throw py::value_error("expected values (m, p, n), and weights (m, n) or None");
-  }
-  const py::ssize_t members = values.shape(0), p = values.shape(1), n = values.shape(2),
-                    shape[] = {members, p, p};
-  const double* first = values.data();
-  double* r;
-  py::object all = new_array(shape, r);
-  {
-    const WithoutGil unlocked;
-    parallel_for(members, factors_with_lapack(p, false) ? 0 : static_cast<double>(values.size() * (p + 12)),
-                 [&](Index m) {
-                   Rows rows = columns_of(first + m * p * n, p, n, n);
-                   rows.weights = {weights.data + m * weights.stride(2), weights.stride(1), 0,
-                                   weights.element};
-                   tsqr(rows, {}).write_unscaled(r + m * p * p);
-                 });
-  }
-  return all;
-}
-
 }  // namespace
 
 void bind_inference(py::module_& module) {
@@ -93,8 +49,6 @@ void bind_inference(py::module_& module) {
       .def_readonly("columns", &Whitened::columns)
       .def_readonly("sigma", &Whitened::sigma);
   module.def("number_labels", number_keys);
-  module.def("sum_by_label", sum_labelled);
-  module.def("triangles", triangles);
   module.def("whiten", whiten_columns);
 }
 

@@ -18,8 +18,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   note_main_thread();
 
   py::register_local_exception<InvalidValue>(module, "InvalidValue", PyExc_ValueError);
-  for (const auto bind :
-       {bind_outputs, bind_factors, bind_passes, bind_inference, bind_plain, bind_solving, bind_streaming})
+  for (const auto bind : {bind_outputs, bind_factors, bind_passes, bind_inference, bind_sandwich, bind_plain,
+                          bind_solving, bind_streaming})
     bind(module);
   module.def("rank_tolerance", rank_tolerance_for);
   module.def("thread_count", lapack::thread_count);

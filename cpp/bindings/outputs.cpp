@@ -30,9 +30,6 @@ Outputs::Outputs(Shape batch, Index rows, Index columns, Detail detail, bool rep
   if (detail < Detail::influence) return;
   residual = make({rows}, results.residual);
   one_minus_leverage = make({rows}, results.one_minus_leverage);
-  if (detail < Detail::basis) return;
-  basis = make({columns, rows}, results.basis);
-  results.score_error = score_error.allocate(batch);
 }
 
 void bind_outputs(py::module_& module) {
@@ -41,7 +38,6 @@ void bind_outputs(py::module_& module) {
       .value("NORMS", Detail::norms)
       .value("COVARIANCE", Detail::covariance)
       .value("INFLUENCE", Detail::influence)
-      .value("BASIS", Detail::basis)
       .finalize();
   py::native_enum<Path> paths(module, "Path", "enum.IntEnum");
 #define FASTWLS_VALUE(name) paths.value(#name, Path::name);
@@ -69,8 +65,6 @@ void bind_outputs(py::module_& module) {
   array("unit_stderr", &Outputs::unit_stderr);
   array("residual", &Outputs::residual);
   array("one_minus_leverage", &Outputs::one_minus_leverage);
-  array("basis", &Outputs::basis);
-  number("score_error", &Outputs::score_error);
 }
 
 }  // namespace fastwls::bindings

@@ -33,9 +33,9 @@ struct Outputs {
 
   Results results{};
   PerMember<Index> rank, nobs, exponent;
-  PerMember<double> error_bound, residual_norm, roundoff, score_error;
+  PerMember<double> error_bound, residual_norm, roundoff;
   PerMember<std::uint8_t> path;
-  py::object coef, cov_factor, unit_stderr, residual, one_minus_leverage, basis;
+  py::object coef, cov_factor, unit_stderr, residual, one_minus_leverage;
 };
 
 using OwnedOutputs = std::unique_ptr<Outputs>;

@@ -8,6 +8,7 @@
 #include "kernel/blocked_qr_update.hpp"
 #include "kernel/residual.hpp"
 #include "kernel/responses.hpp"
+#include "kernel/scores.hpp"
 #include "kernel/two_sided.hpp"
 #include "kernel/windows.hpp"
 
@@ -25,6 +26,8 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .gradient = gradient,
     .cross = cross,
     .add_product = add_product,
+    .one_minus_squares = one_minus_squares,
+    .scale_rows = scale_rows,
     .two_sided_sweep = two_sided_sweep,
     .lane_workspace = LaneSolver::workspace,
     .solve_lanes = solve_lanes,

@@ -108,6 +108,10 @@ struct Kernel {
   void (*cross)(const Tile& tile, Index top, Index bottom, double* gram, Index stride);
   // c += sign * a b, over `columns` columns of the row-major b and c.
   void (*add_product)(const Product& product, double sign, Index columns, double* c, Index stride);
+  // out[i] := 1 - the squared length of row i. `out` is aligned.
+  void (*one_minus_squares)(const Tile& tile, double* out);
+  // Row i of `out`, which may be the tile, := factors[i] times the tile's.
+  void (*scale_rows)(const Tile& tile, const double* factors, const Tile& out);
   // Applies the pending updates to columns [first, last), and writes their t, v and part of w.
   void (*two_sided_sweep)(const TwoSidedStep& step, Index first, Index last, double* w);
 

@@ -1,4 +1,4 @@
-// Per-row results for one response: residuals, leverage and the rows of the thin Q.
+// What takes another pass over the rows of one response: residuals and leverage, or a sandwich.
 #pragma once
 
 #include <optional>
@@ -14,8 +14,8 @@ struct Escalation {
   Indices excess_bits;
 };
 
-// Writes the per-row arrays of `results` for this member. Returns what more they need, if anything, as when
-// rounding hides whether a leverage is 1. A solution that `is_final` always serves.
+// Writes the per-row arrays of `results`, or its sandwich, for this member. Returns what more they need, if
+// anything, as when rounding hides whether a leverage is 1. A solution that `is_final` always serves.
 std::optional<Escalation> describe_rows(const Rows& rows, const ReducedRows& factor, const Solution& solution,
                                         const Results& results, Index member, bool is_final);
 

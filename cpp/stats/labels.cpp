@@ -1,9 +1,6 @@
 #include "stats/labels.hpp"
 
 #include <algorithm>
-#include <stdexcept>
-
-#include "support/threads.hpp"
 
 namespace fastwls {
 
@@ -48,20 +45,17 @@ std::vector<Index> number_labels(const std::uint64_t* keys, Index count, Index w
   return first;
 }
 
-void sum_by_label(const LabelledSum& terms, double* sums) {
-  const Index series = terms.members * terms.columns, rows = terms.rows;
-  parallel_for(series, 24.0 * static_cast<double>(series) * static_cast<double>(rows), [&](Index task) {
-    const Index member = task / terms.columns;
-    const double *values = terms.values + task * rows, *factors = terms.factors + member * rows;
-    const Index *codes = terms.codes + member * rows, labels = terms.labels;
-    double* sum = sums + task * labels;
-    std::fill_n(sum, labels, 0.0);
-    for (Index i = 0; i < rows; ++i) {
-      const Index code = codes[i];
-      if (code >= labels) throw std::invalid_argument("a label's number is out of range");
-      if (code >= 0) sum[code] += values[i] * factors[i];
-    }
-  });
+CompactLabels::CompactLabels(const Index* labels, Index rows) : codes(labels) {
+  const auto* keys = reinterpret_cast<const std::uint64_t*>(labels);  // so that a negative label is huge
+  std::uint64_t largest = 0;
+  for (Index i = 0; i < rows; ++i) largest = std::max(largest, keys[i]);
+  if (largest < static_cast<std::uint64_t>(rows)) {
+    count = static_cast<Index>(largest) + 1;
+    return;
+  }
+  renumbered_.resize(rows);
+  count = std::ssize(number_labels(keys, rows, 1, renumbered_.data()));
+  codes = renumbered_.data();
 }
 
 }  // namespace fastwls

@@ -1,4 +1,4 @@
-// Group and cluster labels: numbering them by first appearance and summing over them, without sorting.
+// Group and cluster labels: numbering them by first appearance, without sorting.
 #pragma once
 
 #include <vector>
@@ -11,13 +11,19 @@ namespace fastwls {
 // to `codes`, and returns the position at which each number first appears.
 std::vector<Index> number_labels(const std::uint64_t* keys, Index count, Index words, Index* codes);
 
-// For each member m and column j: sums[m, j, codes[m, i]] += values[m, j, i] * factors[m, i], skipping
-// negative codes.
-struct LabelledSum {
-  Index members, columns, rows, labels;
-  const double *values, *factors;
+// Labels as numbers below `count`, which is at most the number of rows. A group or a window has few of
+// everyone's labels, so its own are numbered afresh.
+class CompactLabels {
+ public:
+  // Borrows `labels` if they serve as they are.
+  CompactLabels(const Index* labels, Index rows);
+  CompactLabels(const CompactLabels&) = delete;
+
   const Index* codes;
+  Index count;
+
+ private:
+  std::vector<Index> renumbered_;
 };
-void sum_by_label(const LabelledSum& terms, double* sums);
 
 }  // namespace fastwls

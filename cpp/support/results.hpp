@@ -6,22 +6,24 @@
 namespace fastwls {
 
 // How much of Results to compute. Each level includes those before it.
-enum class Detail { coefficients, norms, covariance, influence, basis };
+enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses among those up to `pinned`; the data decides on the rest.
-#define FASTWLS_PATHS(X)                                                                             \
-  X(lanes)                                                                                           \
-  X(windows)                                                                                         \
-  X(projection)                                                                                      \
-  X(cholesky)                                                                                        \
-  X(unrolled)                                                                                        \
-  X(transposed)                                                                                      \
-  X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) X(multiprecision) X(minimum_norm) \
-      X(truncated_svd) X(empty)
+#define FASTWLS_PATHS(X) \
+  X(lanes)               \
+  X(windows)             \
+  X(projection)          \
+  X(cholesky)            \
+  X(unrolled)            \
+  X(transposed)          \
+  X(underdetermined)     \
+  X(householder) X(lapack) X(pinned) X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
 enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
 #undef FASTWLS_ENUMERATOR
+
+struct Sandwiches;
 
 // Arrays over the members. Those beyond `detail` are not touched.
 struct Results {
@@ -47,12 +49,8 @@ struct Results {
   // From Detail::influence. n each, NaN in absent rows.
   double* residual;
   double* one_minus_leverage;
-
-  // From Detail::basis. p x n each: the transpose of sqrt(W) X F / 2^exponent, zero in absent rows.
-  double* basis;
-  // In the units of residual_norm: a bound on the error of any unit combination of the sums of basis *
-  // weighted residual. Zero where the rows differ so much in size that a bound on the whole says nothing.
-  double* score_error;
+  // If not null, the rows go into these, and the two arrays above are not touched.
+  const Sandwiches* sandwiches;
 };
 
 // Marks, in Results::rank, a member that no path has certified yet.

@@ -32,7 +32,6 @@ class Detail(enum.IntEnum):
     NORMS = 1
     COVARIANCE = 2
     INFLUENCE = 3
-    BASIS = 4
 
 class Path(enum.IntEnum):
     lanes = ...
@@ -103,10 +102,6 @@ class Results:
     def residual(self) -> _Doubles: ...
     @property
     def one_minus_leverage(self) -> _Doubles: ...
-    @property
-    def basis(self) -> _Doubles: ...
-    @property
-    def score_error(self) -> Any: ...
 
 # These three take a caller's own arguments, and return None unless they are plain and valid.
 def solve_plain(
@@ -180,11 +175,33 @@ class Numbering:
 def number_labels(keys: NDArray[np.uint64], /) -> Numbering:
     """Number the rows of `keys` by first appearance."""
 
-def sum_by_label(values: _Array, factors: _Array, codes: _Integers, labels: int, /) -> _Doubles:
-    """Sum values (m, p, n) times factors (m, n) within the codes (m, n), to (m, p, labels)."""
+class LeverageCorrection(enum.Enum):
+    NONE = 0
+    ROOT = 1
+    FULL = 2
 
-def triangles(values: _Array, weights: _Array | None, /) -> _Doubles:
-    """For values (m, p, n) and weights (m, n), return each R with R'R = (values * weights) @ values.T."""
+@final
+class Filling:
+    """Arrays over the members, as cpp/stats/sandwich.hpp defines them."""
+
+    results: Results  # at Detail.COVARIANCE
+    root: _Doubles
+    blind: _Doubles
+    rounding: _Doubles | None  # None unless y is stored more coarsely than in float64
+    score_error: _Doubles
+    clusters: _Integers
+
+def sum_scores(
+    X: _Array,
+    y: _Array,
+    weights: _Array | None,
+    options: _Options,
+    correction: LeverageCorrection,
+    frequency: bool,
+    lags: float,
+    labels: _Integers | None,
+) -> Filling:
+    """`labels` are (m, n): the members, in C order, fall into m equal runs that each have their own."""
 
 @final
 class Whitened:

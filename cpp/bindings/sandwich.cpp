@@ -1,0 +1,73 @@
+// Solves each member, and streams its rows into the filling of a sandwich covariance.
+#include "stats/sandwich.hpp"
+
+#include <pybind11/native_enum.h>
+#include <pybind11/stl.h>
+
+#include "bindings/bindings.hpp"
+#include "bindings/call.hpp"
+
+namespace fastwls::bindings {
+namespace {
+
+struct Filling {
+  py::object results, root, blind, rounding = py::none(), score_error, clusters;
+};
+
+Filling sum_scores(py::handle x, py::handle y, py::handle weights, py::handle settings,
+                   LeverageCorrection correction, bool frequency, double lags,
+                   const std::optional<py::array_t<Index, py::array::c_style>>& labels) {
+  const Call call(x, y, weights, settings);
+  const Index p = call.rows.columns, members = call.batch.members();
+  if (!(lags >= 0 && std::isfinite(lags) && lags == std::floor(lags)) || (labels && lags > 0))
+    throw py::value_error("expected a whole number of lags, or labels");
+  Sandwiches sandwiches{};
+  sandwiches.correction = correction, sandwiches.frequency = frequency, sandwiches.lags = lags;
+  if (labels) {
+    if (labels->ndim() != 2 || labels->shape(1) != call.rows.count || labels->shape(0) == 0 ||
+        members % labels->shape(0) != 0)
+      throw py::value_error("expected labels (m, n), where m divides the number of members");
+    sandwiches.labels = labels->data();
+    sandwiches.members_per_labelling = members / labels->shape(0);
+  }
+
+  const Shape batch = call.batch.shape();
+  std::vector<py::ssize_t> squares(batch.begin(), batch.end());
+  squares.insert(squares.end(), {p, p});
+  Filling filling;
+  filling.root = new_array(squares, sandwiches.root);
+  filling.blind = new_array(squares, sandwiches.blind);
+  if (call.rows.precision.response > double_epsilon)
+    filling.rounding = new_array(squares, sandwiches.rounding);
+  filling.score_error = new_array(batch, sandwiches.score_error);
+  filling.clusters = new_array(batch, sandwiches.clusters);
+
+  auto outputs = std::make_unique<Outputs>(batch, 0, p, Detail::covariance);
+  Results results = outputs->results;
+  results.detail = Detail::influence, results.sandwiches = &sandwiches;
+  solve_members(call.rows, call.batch, call.options, results);
+  filling.results = py::cast(std::move(outputs));
+  return filling;
+}
+
+}  // namespace
+
+void bind_sandwich(py::module_& module) {
+  using namespace py::literals;
+  py::native_enum<LeverageCorrection>(module, "LeverageCorrection", "enum.Enum")
+      .value("NONE", LeverageCorrection::none)
+      .value("ROOT", LeverageCorrection::root)
+      .value("FULL", LeverageCorrection::full)
+      .finalize();
+  py::class_<Filling>(module, "Filling")
+      .def_readonly("results", &Filling::results)
+      .def_readonly("root", &Filling::root)
+      .def_readonly("blind", &Filling::blind)
+      .def_readonly("rounding", &Filling::rounding)
+      .def_readonly("score_error", &Filling::score_error)
+      .def_readonly("clusters", &Filling::clusters);
+  module.def("sum_scores", sum_scores, "X"_a, "y"_a, "weights"_a, "options"_a, "correction"_a, "frequency"_a,
+             "lags"_a, "labels"_a);
+}
+
+}  // namespace fastwls::bindings
