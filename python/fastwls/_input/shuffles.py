@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 # An array made from a data frame keeps only its tasks, so shuffles are known by their tasks' names.
+# These are of inner steps, since a persisted frame keeps the name of its last.
 _SHUFFLE = re.compile(
-    r"(shuffle-partition|shuffle-transfer|hash-join-transfer|taskshuffle|simpleshuffle|broadcastjoin)-"
+    r"(shuffle-partition|shuffle-transfer|hash-join-transfer|taskshuffle|simpleshuffle|inter-broadcastjoin)-"
 )
 
 
-def shuffles_among(graph: Mapping[Any, Any]) -> frozenset[str]:
-    """Return the names of those that have yet to run. A persisted result keeps its name, but is no task."""
-    names = {str(key[0] if isinstance(key, tuple) else key): key for key in graph}
-    tasks = {name: graph[names[name]] for name in filter(_SHUFFLE.match, names)}
-    return frozenset(
-        name for name, task in tasks.items() if type(task) is tuple or (callable(task) and task.dependencies)
-    )
+def shuffles_among(keys: Iterable[Any]) -> frozenset[str]:
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return frozenset(filter(_SHUFFLE.match, names))
 
 
 def computed(lazy: Any, name: str) -> Any:
