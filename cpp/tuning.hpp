@@ -53,6 +53,20 @@ inline constexpr Index gradient_tiles_per_chunk = 32;
 // Cholesky QR is abandoned if a step might leave more than this part of the error.
 inline constexpr double worst_contraction = 0.25;
 
+// ---- The dual of a ridge ----
+
+// With fewer columns the p x p problem costs no more than setting up the dual.
+inline constexpr Index least_dual_columns = 24;
+// Columns that are summed in one go. A panel of a few hundred rows stays in the second-level cache.
+inline constexpr Index dual_panel_columns = 128;
+// A column whose size^2 / ridge is this many bits above the nth largest, as a time stamp's is, would spoil
+// the dual's condition number, and is solved for directly.
+inline constexpr int stiff_column_bits = 16;
+// Behind the dual stands a p x p problem, so it may take more steps than other refinements.
+inline constexpr int dual_refinement_steps = 10;
+// Sums of reciprocal weights below this cannot overflow.
+inline constexpr double most_dual_variance = 0x1p1000;
+
 // ---- Multiprecision ----
 
 // The rank rule leaves a pivot above 2^-(range + 84), and rounding leaves a zero below 2^-(range + 200). A
@@ -89,6 +103,9 @@ inline constexpr double comparable_harm = 64;
 // (roundoff * condition)^2 * condition, which is negligible up to the first limit. The second keeps rows of
 // very unequal length, which the rank rule might find negligible, out of that path.
 inline constexpr double transposed_condition = 1e6, transposed_unscaled_condition = 1e10;
+// Rows depend on each other there if they do so in every column to this part of its length. The margin is for
+// the rank rule, which measures from a few of the columns and not from the best subspace.
+inline constexpr double row_relation_tolerance = rank_tolerance / 4;
 // In lstsq, round-off passes for a real effect in fewer than one of this many calls.
 inline constexpr double false_alarm_odds = 1000;
 // A larger column is not round-off, whatever stands beside it: this is four last places of Unix time.

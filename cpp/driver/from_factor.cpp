@@ -3,13 +3,14 @@
 #include "accuracy/multiprecision.hpp"
 #include "driver/stages.hpp"
 #include "rank/minimum_norm.hpp"
+#include "rank/transposed.hpp"
 #include "stats/influence.hpp"
 
 namespace fastwls {
 namespace {
 
 // Spreads the solution of a subproblem over all the columns, with zeros for those left out.
-Solution embed(const Subproblem& problem, bool with_cov_factor, Solution solution) {
+Solution embed(const Task& task, const Subproblem& problem, Solution solution) {
   const Index p = problem.whole.columns(), rank = problem.size;
   for (Matrix* part : {&solution.coef, &solution.low}) {
     Matrix whole(part->rows(), p);
@@ -18,8 +19,8 @@ Solution embed(const Subproblem& problem, bool with_cov_factor, Solution solutio
     }
     *part = std::move(whole);
   }
-  if (!with_cov_factor) return solution;
-  Matrix inverse(p, p);
+  if (!task.wants_covariance()) return solution;
+  Matrix inverse(p, task.wants_null_space() ? p : rank);
   for (Index i = 0; i < rank; ++i) std::copy_n(solution.cov_factor[i], rank, inverse[problem.column(i)]);
   solution.cov_factor = std::move(inverse);
   return solution;
@@ -45,7 +46,7 @@ Solution escalate(const Task& task, const ReducedRows& whole, Indices columns, c
       std::make_shared<MultiprecisionSystem>(task.source, problem, sequence(0, 1), extra_bits);
   solution.multiprecision->write(solution, true);
   if (task.source.count() == problem.size) solution.norm[0] = 0;
-  return embed(problem, true, std::move(solution));
+  return embed(task, problem, std::move(solution));
 }
 
 Solution solve_full_rank(const Task& task, const QrFactor& factor, const Analysis& analysis) {
@@ -59,7 +60,7 @@ Solution solve_full_rank(const Task& task, const QrFactor& factor, const Analysi
 
 Solution solve_deficient(const Task& task, const ReducedRows& whole, const Basis& basis) {
   const auto complete = [&](Solution solution) {
-    if (task.wants_covariance()) write_null_space(basis, solution.cov_factor);
+    if (task.wants_null_space()) write_null_space(basis, solution.cov_factor);
     minimise_norm(task.source, whole, basis, solution);
     if (!basis.certain) std::ranges::fill(solution.error_bound, HUGE_VAL);
     std::ranges::fill(solution.path,
@@ -68,8 +69,8 @@ Solution solve_deficient(const Task& task, const ReducedRows& whole, const Basis
   };
   const QrFactor factor = reduce(whole, basis);
   const Subproblem problem(whole, basis.independent());
-  Solution solution = complete(
-      embed(problem, task.wants_covariance(), solve_in_stages(task, problem, factor, Analysis(factor))));
+  Solution solution =
+      complete(embed(task, problem, solve_in_stages(task, problem, factor, Analysis(factor))));
   if (const auto escalation = describe(task, whole, solution, false)) {
     solution = complete(escalate(task, whole, Indices(basis.order.data(), basis.rank), *escalation));
     describe(task, whole, solution, true);
@@ -113,7 +114,7 @@ Solution solve_from_factor(const Task& task, const QrFactor& factor) {
 Solution solve_underdetermined(const Task& task, const ReducedRows& rows) {
   std::optional<Solution> solution;
   if (task.options.cutoff) solution = try_cutoff(task, rows, nullptr, false);
-  if (task.plan.allows(Path::transposed)) solution = solve_transposed(task.source, rows, nullptr);
+  if (task.plan.allows(Path::transposed)) solution = solve_transposed(task.source, rows, task.detail());
   return solution ? std::move(*solution) : solve_deficient(task, rows, find_basis(task.source, rows));
 }
 

@@ -62,6 +62,8 @@ constexpr Capability capabilities[] = {
                   std::max(tuning::least_projected_responses, tuning::projected_responses_per_column * s.p) &&
               s.p > 0 && s.n >= s.p;
      }},
+    {Path::dual_ridge, single, basic | ridge | responses,
+     [](const Shape& s) { return s.has_ridge && s.n < s.p && s.p >= tuning::least_dual_columns; }},
     // A nearly square design is seldom conditioned well enough.
     {Path::cholesky, single, basic | ridge | responses,
      [](const Shape& s) {
@@ -70,7 +72,7 @@ constexpr Capability capabilities[] = {
     {Path::underdetermined, single,
      basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,
      [](const Shape& s) { return s.n < s.p; }},
-    {Path::transposed, single, settled_rank | norms | lapack | min_rows | responses,
+    {Path::transposed, single, basic | norms | lapack | min_rows | responses,
      [](const Shape& s) { return s.n < s.p; }},
     {Path::unrolled, single, basic | inference | min_rows,
      [](const Shape& s) { return s.p > 0 && s.p <= std::min(s.n, tuning::unrolled_columns); }},

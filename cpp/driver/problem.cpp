@@ -1,6 +1,7 @@
 #include "driver/problem.hpp"
 
 #include "driver/cholesky.hpp"
+#include "driver/dual_ridge.hpp"
 #include "driver/from_factor.hpp"
 #include "driver/write.hpp"
 #include "factor/tsqr.hpp"
@@ -26,6 +27,7 @@ void solve_problem(const Rows& rows, const SolveOptions& options, const Slot& sl
   RowSource source(rows, options.has_intercept(rows), options.ridge, options.lapack);
   const Task task{source, options, plan, slot};
 
+  if (plan.allows(Path::dual_ridge) && solve_dual_ridge(rows, options.ridge, slot)) return;
   if (plan.allows(Path::cholesky)) {
     if (const auto solution = solve_by_cholesky(source, options.ridge))
       return write(*solution, ReducedRows(rows.columns, rows.responses, 0), source, slot);

@@ -13,6 +13,10 @@ struct Task {
 
   Detail detail() const { return slot.results.detail; }
   bool wants_covariance() const { return detail() >= Detail::covariance; }
+  // Per-row results alone need only the first `rank` columns of the covariance factor.
+  bool wants_null_space() const {
+    return wants_covariance() && (detail() != Detail::influence || slot.results.cov_factor);
+  }
 };
 
 }  // namespace fastwls

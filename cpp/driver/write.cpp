@@ -41,7 +41,7 @@ void write(const Solution& solution, const ReducedRows& factor, Index count, con
     results.roundoff[member] =
         std::max(solution.norm_error[c],
                  roundoff_of(factor.length(p + c), terms_of(lengths, solution.coef[c]), precision));
-    if (results.detail < Detail::covariance) continue;
+    if (results.detail < Detail::covariance || !results.cov_factor) continue;
     write_covariance(solution, scaling, y_exponent, results.cov_factor + member * p * p,
                      results.unit_stderr + member * p);
   }
@@ -54,7 +54,7 @@ void write_empty(const Results& results, Index member, Index columns, Index coun
   if (results.path) results.path[member] = Path::empty, results.error_bound[member] = NAN;
   if (results.detail < Detail::norms) return;
   results.residual_norm[member] = results.roundoff[member] = NAN, results.exponent[member] = 0;
-  if (results.detail < Detail::covariance) return;
+  if (results.detail < Detail::covariance || !results.cov_factor) return;
   std::fill_n(results.cov_factor + member * columns * columns, columns * columns, NAN);
   std::fill_n(results.unit_stderr + member * columns, columns, NAN);
 }

@@ -4,7 +4,7 @@
 
 #include "rank/basis.hpp"
 #include "rank/bidiagonal.hpp"
-#include "rank/minimum_norm.hpp"
+#include "rank/transposed.hpp"
 
 namespace fastwls {
 namespace {
@@ -142,7 +142,7 @@ Verdict apply_cutoff(const RowSource& source, const ReducedRows& factor, const A
   };
   const bool plain = !with_cov_factor && !source.has_intercept();
   if (!analysis && plain && !rule.unit_columns) {
-    std::optional<Solution> solution = solve_transposed(source, factor, singular.data());
+    std::optional<Solution> solution = solve_independent_rows(source, factor, singular.data());
     report(0);
     if (solution && count_above(singular, cutoff) == full) return {std::move(solution)};
   }

@@ -1,7 +1,5 @@
 #include "rank/minimum_norm.hpp"
 
-#include "rank/bidiagonal.hpp"
-#include "rows/views.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls {
@@ -190,47 +188,6 @@ void minimise_norm(const RowSource& source, const ReducedRows& factor, const Bas
     if (solution.low.rows() > 0) std::fill_n(solution.low[c], p, 0.0);
     solution.norm[c] = factor.residual_norm(c, coef);
   }
-}
-
-// With A' = QR, the minimum-norm solution of A b = y is A' R^-1 R^-T y. That is as accurate as going through
-// Q, and a second round on the residual makes the residual small too.
-std::optional<Solution> solve_transposed(const RowSource& source, const ReducedRows& factor,
-                                         double* singular) {
-  const Index n = factor.height(), p = factor.columns(), k = factor.responses();
-  if (factor.statistics.needs_scaling()) return {};
-  const QrFactor r =
-      tsqr(columns_of(factor.row(0), n, p, factor.width()), {.lapack = source.prefers_lapack()});
-  if (r.statistics.needs_scaling()) return {};
-  const Analysis analysis(r);
-  // The second test keeps rows that the rank rule could find negligible away from here.
-  const double unscaled_condition2 =
-      std::ranges::max(analysis.length2) * std::ranges::max(analysis.sensitivity2);
-  const double limit = std::min(tuning::transposed_unscaled_condition,
-                                1 / (tuning::units_margin * rank_tolerance_for(source.precision().design)));
-  if (!(analysis.condition < tuning::transposed_condition &&
-        unscaled_condition2 * factor.statistics.weight_ratio() < limit * limit))
-    return {};
-
-  Solution solution(p, k, Path::transposed);
-  solution.rank = n;
-  const bool blas = p > tuning::narrow_columns;
-  const MatrixView rows{factor.row(0), n, p, factor.width()};
-  for (int round = 0; round < 2; ++round) {
-    Matrix residual = round ? product_with_transpose(solution.coef, rows, blas) : Matrix(k, n);
-    for (Index c = 0; c < k; ++c) {
-      for (Index i = 0; i < n; ++i) residual[c][i] = factor.row(i)[p + c] - residual[c][i];
-    }
-    const Matrix step =
-        product(product_with_transpose(product(residual, analysis.inverse, blas), analysis.inverse, blas),
-                rows, blas);
-    for (Index i = 0; i < k * p; ++i) solution.coef.data()[i] += step.data()[i];
-  }
-  if (singular) {
-    Matrix copy(n, n, uninitialized);
-    std::copy_n(r.row(0), n * n, copy.data());
-    std::ranges::copy(singular_values_of(std::move(copy)), singular);
-  }
-  return solution;
 }
 
 }  // namespace fastwls

@@ -1,8 +1,6 @@
 // Minimum-norm solutions, in the caller's units.
 #pragma once
 
-#include <optional>
-
 #include "accuracy/solution.hpp"
 #include "rank/basis.hpp"
 
@@ -14,10 +12,5 @@ namespace fastwls {
 // residual follows it.
 void minimise_norm(const RowSource& source, const ReducedRows& factor, const Basis& basis,
                    Solution& solution);
-
-// For fewer rows than columns: solves them exactly, by QR of the transpose. Returns nothing
-// unless the rows are clearly independent. Writes their singular values if `singular` is not null.
-std::optional<Solution> solve_transposed(const RowSource& source, const ReducedRows& factor,
-                                         double* singular);
 
 }  // namespace fastwls

@@ -9,15 +9,13 @@ namespace fastwls {
 enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses among those up to `pinned`; the data decides on the rest.
-#define FASTWLS_PATHS(X) \
-  X(lanes)               \
-  X(windows)             \
-  X(projection)          \
-  X(cholesky)            \
-  X(unrolled)            \
-  X(transposed)          \
-  X(underdetermined)     \
-  X(householder) X(lapack) X(pinned) X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
+#define FASTWLS_PATHS(X)                                                                                 \
+  X(lanes)                                                                                               \
+  X(windows)                                                                                             \
+  X(projection)                                                                                          \
+  X(dual_ridge)                                                                                          \
+  X(cholesky) X(unrolled) X(transposed) X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) \
+      X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
 enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
@@ -41,7 +39,8 @@ struct Results {
   Index* exponent;
   double* roundoff;  // in the units of residual_norm: a residual this short may be nothing but rounding
 
-  // From Detail::covariance. p x p each, row-major. Its first `rank` columns F give
+  // From Detail::covariance. Both may be null at Detail::influence with fewer rows than columns.
+  // p x p each, row-major. Its first `rank` columns F give
   // F F' = 4^exponent inverse(X'WX), or a generalised inverse; the others span the null space of X.
   double* cov_factor;
   double* unit_stderr;  // p each: the row lengths of F, NaN where a coefficient is not estimable

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,15 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> WeightedLinearRegression:
         """Add rows to all those seen so far. From the second call on, accuracy is an Accumulator's."""
         return self._update(X, y, sample_weight, first=not hasattr(self, "coef_"))
+
+    @cached_property
+    def rank_(self) -> int:
+        """Set by fitting, except after a ridge on wide rows, where it costs more than the coefficients."""
+        [chunk] = self._waiting
+        design = CoercedArray(chunk["X"], epsilon=chunk["column_epsilon"])
+        intercept = self._accumulator._intercept
+        problem = prepare(design, chunk["y"], chunk["weights"], None, SolveOptions(intercept=intercept))
+        return int(np.min(solve_members(problem, Detail.COEFFICIENTS).rank)) - intercept
 
     def predict(self, X: Any) -> Array:
         """Return the predictions, NaN for a row with a masked entry."""
@@ -154,7 +163,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         fitted = coef if problem.has_responses else coef[0]
         updated.coef_ = fitted[..., intercept:]
         updated.intercept_ = fitted[..., 0][()] if intercept else 0.0
-        updated.rank_ = int(np.min(rank)) - intercept
+        updated.__dict__.pop("rank_", None)
+        if rank is not None:
+            updated.rank_ = int(np.min(rank)) - intercept
         self.__dict__ = updated.__dict__
         return self
 
@@ -173,10 +184,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
         is_wide = problem.X.shape[-2] < problem.X.shape[-1]
         self._waiting: list[dict[str, Any]] = [copy.deepcopy(chunk)] if is_wide else []
-        if not is_wide:
-            self._accumulate(chunk)
-        if rank is None and is_wide:
-            _, rank = _solve(problem, None, alphas >= 0)
+        if is_wide:
+            return coef, rank
+        self._accumulate(chunk)
         return coef, self._accumulated_rank() if rank is None else rank
 
     def _carry_on(self, problem: Problem, alphas: Array) -> tuple[Array, Any]:
