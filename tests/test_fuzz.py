@@ -200,9 +200,9 @@ def test_the_extension_is_safe_when_called_directly(problem, options, detail, nu
 
     calls = [
         lambda: _core.solve_plain(
-            *problem, None, 0.0 if other is None else other, "drop", "auto", lambda *_: None
+            *problem, None, options.rcond, "drop", 0.0 if other is None else other, "auto", lambda *_: None
         ),
-        lambda: _core.fit_plain(*problem, options.intercept),
+        lambda: _core.fit_plain(*problem, None, options.rcond, "drop", options.intercept),
         lambda: _core.lstsq_plain(*problem, options.rcond, lambda: None),
         lambda: _core.solve(*problem, options, detail, report=True),
         lambda: _core.solve(*problem, options, detail, other),

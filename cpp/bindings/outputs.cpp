@@ -4,7 +4,35 @@
 
 #include "bindings/bindings.hpp"
 
+#define FASTWLS_OUTPUTS(X)                                                                             \
+  X(coef)                                                                                              \
+  X(rank)                                                                                              \
+  X(nobs) X(error_bound) X(path) X(residual_norm) X(exponent) X(roundoff) X(cov_factor) X(unit_stderr) \
+      X(residual) X(one_minus_leverage)
+
 namespace fastwls::bindings {
+namespace {
+
+PyTypeObject* results_type;
+
+py::object value_of(const py::object& array) { return array ? array : py::none(); }
+template <class T>
+py::object value_of(const PerMember<T>& numbers) {
+  return numbers.value();
+}
+
+}  // namespace
+
+// A struct sequence is made and read several times faster than a bound class, which tiny fits notice.
+py::object Outputs::to_python() const {
+  const auto record = py::reinterpret_steal<py::object>(PyStructSequence_New(results_type));
+  if (!record) throw py::error_already_set();
+  py::ssize_t position = 0;
+#define FASTWLS_SET(name) PyStructSequence_SetItem(record.ptr(), position++, value_of(name).release().ptr());
+  FASTWLS_OUTPUTS(FASTWLS_SET)
+#undef FASTWLS_SET
+  return record;
+}
 
 Outputs::Outputs(Shape batch, Index rows, Index columns, Detail detail, bool report) {
   const auto make = [&](std::initializer_list<Index> tail, double*& data) {
@@ -25,8 +53,10 @@ Outputs::Outputs(Shape batch, Index rows, Index columns, Detail detail, bool rep
   results.exponent = exponent.allocate(batch);
   results.roundoff = roundoff.allocate(batch);
   if (detail < Detail::covariance) return;
-  cov_factor = make({columns, columns}, results.cov_factor);
-  unit_stderr = make({columns}, results.unit_stderr);
+  if (detail != Detail::influence || rows >= columns) {
+    cov_factor = make({columns, columns}, results.cov_factor);
+    unit_stderr = make({columns}, results.unit_stderr);
+  }
   if (detail < Detail::influence) return;
   residual = make({rows}, results.residual);
   one_minus_leverage = make({rows}, results.one_minus_leverage);
@@ -45,26 +75,15 @@ void bind_outputs(py::module_& module) {
 #undef FASTWLS_VALUE
   paths.finalize();
 
-  py::class_<Outputs> type(module, "Results");
-  const auto number = [&](const char* name, auto field) {
-    type.def_property_readonly(name, [field](const Outputs& outputs) { return (outputs.*field).value(); });
-  };
-  const auto array = [&](const char* name, py::object Outputs::* field) {
-    type.def_property_readonly(
-        name, [field](const Outputs& outputs) { return outputs.*field ? outputs.*field : py::none(); });
-  };
-  array("coef", &Outputs::coef);
-  number("rank", &Outputs::rank);
-  number("nobs", &Outputs::nobs);
-  number("error_bound", &Outputs::error_bound);
-  number("path", &Outputs::path);
-  number("residual_norm", &Outputs::residual_norm);
-  number("exponent", &Outputs::exponent);
-  number("roundoff", &Outputs::roundoff);
-  array("cov_factor", &Outputs::cov_factor);
-  array("unit_stderr", &Outputs::unit_stderr);
-  array("residual", &Outputs::residual);
-  array("one_minus_leverage", &Outputs::one_minus_leverage);
+  static PyStructSequence_Field fields[] = {
+#define FASTWLS_FIELD(name) {#name, nullptr},
+      FASTWLS_OUTPUTS(FASTWLS_FIELD)
+#undef FASTWLS_FIELD
+          {}};
+  static PyStructSequence_Desc description{"fastwls._core.Results", nullptr, fields, std::ssize(fields) - 1};
+  results_type = PyStructSequence_NewType(&description);
+  if (!results_type) throw py::error_already_set();
+  module.attr("Results") = py::handle(reinterpret_cast<PyObject*>(results_type));
 }
 
 }  // namespace fastwls::bindings

@@ -31,6 +31,8 @@ struct Outputs {
   Outputs(Shape batch, Index rows, Index columns, Detail detail, bool report = false);
   Outputs(const Outputs&) = delete;
 
+  py::object to_python() const;
+
   Results results{};
   PerMember<Index> rank, nobs, exponent;
   PerMember<double> error_bound, residual_norm, roundoff;
@@ -41,3 +43,12 @@ struct Outputs {
 using OwnedOutputs = std::unique_ptr<Outputs>;
 
 }  // namespace fastwls::bindings
+
+template <>
+class pybind11::detail::type_caster<fastwls::bindings::OwnedOutputs> {
+ public:
+  static constexpr auto name = const_name("Results");
+  static handle cast(const fastwls::bindings::OwnedOutputs& outputs, return_value_policy, handle) {
+    return (outputs ? outputs->to_python() : none()).release();
+  }
+};

@@ -17,11 +17,81 @@ struct Plain {
   bool is_float32;
 };
 
+template <class T>
+bool is_numpy_scalar(py::handle object) {
+  static const py::handle type = py::dtype::of<T>().attr("type");
+  return py::type::handle_of(object).is(type);
+}
+
+// Of a number that NumPy would store as float64 or int64. Subclasses may carry units, and are declined.
+std::optional<double> element_value(py::handle object) {
+  if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyLong_CheckExact(object.ptr())) {
+    int overflow;
+    const long long value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    return overflow ? std::nullopt : std::optional(static_cast<double>(value));
+  }
+  if (is_numpy_scalar<double>(object) || is_numpy_scalar<std::int64_t>(object))
+    return PyFloat_AsDouble(object.ptr());
+  return {};
+}
+
+// Of an option, whose type has no bearing on that of the results.
+std::optional<double> scalar_value(py::handle object) {
+  if (const auto value = element_value(object)) return value;
+  if (is_numpy_scalar<float>(object) || is_numpy_scalar<std::int32_t>(object))
+    return PyFloat_AsDouble(object.ptr());
+  return {};
+}
+
+// Empty unless it is exactly a list or a tuple.
+std::span<PyObject*> items_of(py::handle object) {
+  if (!PyList_CheckExact(object.ptr()) && !PyTuple_CheckExact(object.ptr())) return {};
+  return {PySequence_Fast_ITEMS(object.ptr()),
+          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(object.ptr()))};
+}
+
+// A list of numbers, or of equally long lists of them, as an array. Anything else stays as it is.
+py::object unlisted(py::handle object) {
+  const auto same = py::reinterpret_borrow<py::object>(object);
+  const auto outer = items_of(object);
+  if (outer.empty()) return same;
+  const py::ssize_t shape[] = {std::ssize(outer), std::ssize(items_of(outer[0]))};
+  const bool is_nested = shape[1] > 0;
+  double* data;
+  py::object array = new_array(Shape(shape, 1 + is_nested), data);
+  for (py::ssize_t i = 0; i < (is_nested ? shape[0] : 1); ++i) {
+    const auto row = is_nested ? items_of(outer[i]) : outer;
+    if (std::ssize(row) != shape[is_nested]) return same;
+    for (PyObject* item : row) {
+      const auto value = element_value(item);
+      if (!value) return same;
+      *data++ = *value;
+    }
+  }
+  return array;
+}
+
+// The same, and a number becomes an array with no axes.
+py::object unlisted_weights(py::handle object) {
+  const auto value = object.is_none() || try_argument(object) ? std::nullopt : scalar_value(object);
+  if (!value) return unlisted(object);
+  double* data;
+  py::object array = new_array({}, data);
+  *data = *value;
+  return array;
+}
+
 // One problem, with a 1-D or 2-D y, or a stack with one leading axis and one response.
 std::optional<Plain> plain_problem(py::handle x_object, py::handle y_object, py::handle weights_object,
-                                   bool intercept = false) {
-  const auto x = try_argument(x_object), weights = try_weights(weights_object);
-  auto y = try_argument(y_object);
+                                   bool intercept, bool takes_vector) {
+  const auto weights = try_weights(weights_object);
+  auto x = try_argument(x_object), y = try_argument(y_object);
+  py::ssize_t column_shape[] = {0, 1}, column_strides[] = {0, 0};
+  if (takes_vector && x && x->ndim == 1) {  // which is one column
+    column_shape[0] = x->shape[0], column_strides[0] = x->strides[0];
+    x->shape = column_shape, x->strides = column_strides, x->ndim = 2;
+  }
   if (!x || !y || !weights || x->ndim < 2 || x->ndim > 3 || y->ndim > 2 || weights->ndim >= x->ndim)
     return {};
   const bool has_responses = y->ndim == x->ndim;
@@ -57,16 +127,15 @@ py::object filled(Shape shape, bool is_float32, const Value& value) {
   return is_float32 ? fill(static_cast<float*>(nullptr)) : fill(static_cast<double*>(nullptr));
 }
 
-// A Python number, or a 1-D array. Leaves `penalties` empty for zero, and returns false unless it is valid.
+// A number, or a 1-D array. Leaves `penalties` empty for zero, and returns false unless it is valid.
 bool read_ridge(py::handle ridge, Index columns, Vector& penalties) {
-  if (PyFloat_CheckExact(ridge.ptr()) || PyLong_CheckExact(ridge.ptr())) {
-    const double value = PyFloat_AsDouble(ridge.ptr());
-    if (value == 0) return true;
-    PyErr_Clear();  // an integer beyond the doubles gives -1
-    std::ranges::fill(penalties = Vector(columns, uninitialized), value);
-    return value > 0 && std::isfinite(value);
+  if (const auto value = scalar_value(ridge)) {
+    if (*value == 0) return true;
+    std::ranges::fill(penalties = Vector(columns, uninitialized), *value);
+    return *value > 0 && std::isfinite(*value);
   }
-  const auto array = try_argument(ridge);
+  const py::object values = unlisted(ridge);
+  const auto array = try_argument(values);
   if (!array || array->ndim != 1 || array->size(1) != columns || array->element != Element::float64)
     return false;
   penalties = Vector(columns, uninitialized);
@@ -84,19 +153,35 @@ std::optional<bool> second_of(py::handle text, const char* first, const char* se
   return {};
 }
 
-struct SolveArguments {
-  py::handle x, y, weights, sigma, ridge, missing, method, report_rank;
+// The arguments that `solve` and `fit` share.
+struct Given {
+  py::handle x, y, weights, sigma, rcond, missing;
 };
 
-py::object solve_plain(const SolveArguments& given) {
+// Nothing unless they are plain. An explicit rcond goes to `cutoff`.
+std::optional<Plain> plain_problem(const Given& given, bool intercept, bool takes_vector, Cutoff& cutoff) {
   const bool sigma = !given.sigma.is_none();
-  const auto drop_missing = second_of(given.missing, "raise", "drop"),
-             lapack = second_of(given.method, "auto", "lapack");
-  if (!drop_missing || !lapack || (sigma && !given.weights.is_none())) return py::none();
-  auto problem = plain_problem(given.x, given.y, sigma ? given.sigma : given.weights);
+  const auto drop_missing = second_of(given.missing, "raise", "drop");
+  if (!drop_missing || (sigma && !given.weights.is_none())) return {};
+  if (!given.rcond.is_none()) {
+    cutoff.rcond = scalar_value(given.rcond);
+    if (!cutoff.rcond || std::isnan(*cutoff.rcond)) return {};
+  }
+  auto problem =
+      plain_problem(given.x, given.y, sigma ? given.sigma : given.weights, intercept, takes_vector);
+  if (problem) problem->rows.sigma = sigma, problem->rows.drop_missing = *drop_missing;
+  return problem;
+}
+
+py::object solve_plain(const Given& given, py::handle given_ridge, py::handle method,
+                       py::handle report_rank) {
+  const auto lapack = second_of(method, "auto", "lapack");
+  const py::object x = unlisted(given.x), y = unlisted(given.y), weights = unlisted_weights(given.weights),
+                   sigma = unlisted_weights(given.sigma);
+  Cutoff cutoff{};
+  const auto problem = plain_problem({x, y, weights, sigma, given.rcond, given.missing}, false, true, cutoff);
   Vector ridge;
-  if (!problem || !read_ridge(given.ridge, problem->rows.columns, ridge)) return py::none();
-  problem->rows.sigma = sigma, problem->rows.drop_missing = *drop_missing;
+  if (!lapack || !problem || !read_ridge(given_ridge, problem->rows.columns, ridge)) return py::none();
 
   // Members are rows of the coefficients, but responses are columns.
   const bool is_batch = problem->batch.sizes.size() > 0, is_stack = is_batch && !problem->has_responses;
@@ -107,19 +192,33 @@ py::object solve_plain(const SolveArguments& given) {
   results.rank = rank.data(), results.nobs = nobs.data();
   py::object coef =
       new_array(Shape(shape, 1 + is_batch), results.coef, problem->has_responses ? transposed : nullptr);
-  if (!try_solve(*problem, {.ridge = ridge.size() ? ridge.data() : nullptr, .lapack = *lapack}, results))
-    return py::none();
+  const SolveOptions options{.ridge = ridge.size() ? ridge.data() : nullptr,
+                             .cutoff = cutoff.rcond ? &cutoff : nullptr,
+                             .lapack = *lapack};
+  if (!try_solve(*problem, options, results)) return py::none();
 
-  if (p == 0 || std::ranges::min(rank) < p) given.report_rank(rank, nobs, p, is_stack);
+  if (p == 0 || std::ranges::min(rank) < p) report_rank(rank, nobs, p, is_stack);
   return problem->is_float32 ? coef.attr("astype")(py::dtype::of<float>()) : coef;
 }
 
-// pybind11's own dispatch would take a third as long as a tiny solve does.
-PyObject* call_solve_plain(PyObject*, PyObject* const* given, Py_ssize_t count) {
+// Leaves fewer rows than columns, whose covariance is not worth having in advance, to the Python layer.
+py::object fit_plain(const Given& given, py::handle intercept) {
+  Cutoff cutoff{};
+  const auto problem = plain_problem(given, intercept.is(py::handle(Py_True)), false, cutoff);
+  if (!problem || problem->batch.sizes.size() > 0 || problem->rows.count < problem->rows.columns)
+    return py::none();
+  const Outputs outputs(Shape(), 0, problem->rows.columns, Detail::covariance);
+  const SolveOptions options{.cutoff = cutoff.rcond ? &cutoff : nullptr};
+  return try_solve(*problem, options, outputs.results) ? outputs.to_python() : py::none();
+}
+
+// Calls function(Given, more...). pybind11's own dispatch would take a third as long as a tiny solve does.
+template <auto function, int... More>
+PyObject* fast_call(PyObject*, PyObject* const* given, Py_ssize_t count) {
+  constexpr Py_ssize_t shared = sizeof(Given) / sizeof(py::handle);
   try {
-    if (count != sizeof(SolveArguments) / sizeof(py::handle))
-      throw py::type_error("expected eight arguments");
-    return solve_plain({given[0], given[1], given[2], given[3], given[4], given[5], given[6], given[7]})
+    if (count != shared + Py_ssize_t{sizeof...(More)}) throw py::type_error("wrong number of arguments");
+    return function({given[0], given[1], given[2], given[3], given[4], given[5]}, given[shared + More]...)
         .release()
         .ptr();
   } catch (...) {
@@ -128,14 +227,18 @@ PyObject* call_solve_plain(PyObject*, PyObject* const* given, Py_ssize_t count) 
   }
 }
 
-PyMethodDef fast_functions[] = {
-    {"solve_plain", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_solve_plain)),
-     METH_FASTCALL, nullptr},
-    {}};
+PyMethodDef fast_function(const char* name, PyObject* (*call)(PyObject*, PyObject* const*, Py_ssize_t)) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr};
+}
+
+PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2>),
+                                fast_function("fit_plain", fast_call<fit_plain, 0>),
+                                {}};
 
 py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::optional<double> rcond,
                        py::handle warn_of_cut) {
-  const auto problem = plain_problem(a, b, weights);
+  const py::object x = unlisted(a), y = unlisted(b), scales = unlisted_weights(weights);
+  const auto problem = plain_problem(x, y, scales, false, false);
   if (!problem || (problem->batch.sizes.size() > 0 && !problem->has_responses)) return py::none();
   const py::ssize_t p = problem->rows.columns, k = problem->batch.members(),
                     side = std::min(problem->rows.count, p);
@@ -159,19 +262,11 @@ py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::opti
                         filled({&side, 1}, narrow, [&](Index i) { return singular[i]; }));
 }
 
-OwnedOutputs fit_plain(py::handle x, py::handle y, py::handle weights, bool intercept) {
-  const auto problem = plain_problem(x, y, weights, intercept);
-  if (!problem || problem->is_float32 || problem->batch.sizes.size() > 0) return {};
-  auto outputs = std::make_unique<Outputs>(Shape(), 0, problem->rows.columns, Detail::covariance);
-  return try_solve(*problem, {}, outputs->results) ? std::move(outputs) : nullptr;
-}
-
 }  // namespace
 
 void bind_plain(py::module_& module) {
   if (PyModule_AddFunctions(module.ptr(), fast_functions) != 0) throw py::error_already_set();
   module.def("lstsq_plain", lstsq_plain);
-  module.def("fit_plain", fit_plain);
 }
 
 }  // namespace fastwls::bindings

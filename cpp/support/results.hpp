@@ -9,12 +9,13 @@ namespace fastwls {
 enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses among those up to `pinned`; the data decides on the rest.
-#define FASTWLS_PATHS(X)                                                                                 \
-  X(lanes)                                                                                               \
-  X(windows)                                                                                             \
-  X(projection)                                                                                          \
-  X(dual_ridge)                                                                                          \
-  X(cholesky) X(unrolled) X(transposed) X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) \
+#define FASTWLS_PATHS(X)                                                                     \
+  X(lanes)                                                                                   \
+  X(windows)                                                                                 \
+  X(projection)                                                                              \
+  X(dual_ridge)                                                                              \
+  X(cholesky)                                                                                \
+  X(unrolled) X(transposed) X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) \
       X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,

@@ -109,8 +109,9 @@ def solve_plain(
     y: object,
     weights: object,
     sigma: object,
-    ridge: object,
+    rcond: object,
     missing: object,
+    ridge: object,
     method: object,
     report_rank: Callable[[_Integers, _Integers, int, bool], None],
     /,
@@ -118,7 +119,9 @@ def solve_plain(
 def lstsq_plain(
     a: object, b: object, weights: object, rcond: float | None, warn_of_cut: Callable[[], None], /
 ) -> tuple[_Array, _Array, np.int32, _Array] | None: ...
-def fit_plain(X: object, y: object, weights: object, intercept: bool, /) -> Results | None: ...
+def fit_plain(
+    X: object, y: object, weights: object, sigma: object, rcond: object, missing: object, intercept: bool, /
+) -> Results | None: ...
 
 # In these, `report` asks for each member's path and error bound.
 def solve(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,8 +14,9 @@ from .._errors import first_index
 from .._inference.state import Model
 from .._input.arrays import coerce
 from .._input.coerced import unmasked
-from .._input.problem import Problem
+from .._input.problem import Problem, as_rcond, drops_missing
 from .._input.views import compact
+from .._native import SolveOptions
 
 Scale = float | Literal["estimate"] | None
 Missing = Literal["raise", "drop"]
@@ -24,6 +26,8 @@ def known_scale(scale: Scale, default: float | None) -> float | None:
     """Return the scale, or None if it is to be estimated."""
     if scale is None:
         return default
+    if type(scale) in (float, int) and 0 < scale < 2**63:  # type: ignore[operator]
+        return float(scale)
     if isinstance(scale, str):
         if scale == "estimate":
             return None
@@ -65,6 +69,25 @@ def model_of(
         is_weighted=has_weights or has_variances,
         scale=known_scale(scale, 1.0 if has_variances else None),
         frequency=bool(frequency),
+    )
+
+
+@lru_cache(maxsize=64)
+def plain_settings(
+    intercept: bool,
+    is_weighted: bool,
+    sigma: bool,
+    missing: str,
+    rcond: float | None,
+    scale: float | None,
+    is_float32: bool,
+) -> tuple[Model, SolveOptions]:
+    """For plain arrays. Making the two records anew would take a quarter of a tiny fit's time."""
+    return (
+        Model(intercept=intercept, is_float32=is_float32, is_weighted=is_weighted, scale=scale),
+        SolveOptions(
+            sigma=sigma, intercept=intercept, drop_missing=drops_missing(missing), rcond=as_rcond(rcond)
+        ),
     )
 
 

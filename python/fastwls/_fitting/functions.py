@@ -18,13 +18,14 @@ from .._inference.feasible import estimate_weights
 from .._inference.heteroscedasticity import require_finite
 from .._inference.state import FitState, Model
 from .._input.companions import as_error_cov, as_regressors
+from .._input.dtypes import is_float32
 from .._input.labels import number_labels
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._input.views import own_copy
 from .._native import Detail, Results, SolveOptions
 from .._results.fit import Fit
-from .arguments import Missing, Scale, model_of, require_real, whole_number
+from .arguments import Missing, Scale, known_scale, model_of, plain_settings, require_real, whole_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -59,9 +60,25 @@ def fit(
     intercept : put a constant column first.
     copy : False borrows the arrays, which must then stay unchanged while the Fit is in use.
     """
-    plain = sigma is error_cov is scale is rcond is None and missing == "raise" and not frequency
-    if plain and (results := _native.fit_plain(X, y, weights, intercept := bool(intercept))):
-        return _plain_fit(X, y, weights, intercept, copy, results)
+    intercept = bool(intercept)
+    if (
+        error_cov is None
+        and not frequency
+        and (results := _native.fit_plain(X, y, weights, sigma, rcond, missing, intercept))
+    ):
+        # The extension has solved straight from the caller's arrays.
+        has_sigma = sigma is not None
+        given = sigma if has_sigma else weights
+        model, options = plain_settings(
+            intercept,
+            given is not None,
+            has_sigma,
+            missing,
+            rcond,
+            known_scale(scale, 1.0 if has_sigma else None),
+            is_float32(X) and is_float32(y),  # type: ignore[arg-type]
+        )
+        return _plain_fit(model, X, y, given, options, copy, results)
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
@@ -184,15 +201,13 @@ def _prepare(
     return problem.copy() if copy else problem
 
 
-def _plain_fit(X: Any, y: Any, weights: Any, intercept: bool, copy: bool, results: Results) -> Fit:
-    """Wrap what the extension solved straight from the caller's arrays."""
+def _plain_fit(
+    model: Model, X: Any, y: Any, weights: Any, options: SolveOptions, copy: bool, results: Results
+) -> Fit:
     report_rank(results.rank, results.nobs, len(results.coef))
     if copy:
         X, y, weights = own_copy(X), own_copy(y), None if weights is None else own_copy(weights)
-    problem = Problem(X, y, weights, SolveOptions(intercept=intercept))
-    return Fit(
-        FitState(Model(intercept=intercept, is_weighted=weights is not None), FitData(problem), results)
-    )
+    return Fit(FitState(model, FitData(Problem(X, y, weights, options)), results))
 
 
 def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
@@ -205,8 +220,8 @@ def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
 
 
 def _has_cheap_covariance(data: FitData) -> bool:
-    """It costs little more than the coefficients, unless there are very many members."""
-    if isinstance(data, Windows):
+    """It costs little more than the coefficients, unless there are very many members or few rows."""
+    if isinstance(data, Windows) or data.problem.y.shape[-1] < data.problem.columns:
         return False
     members = math.prod(data.problem.row_shape[:-1]) * (data.members if isinstance(data, Groups) else 1)
     return members == 1 or members * data.problem.columns**2 <= _EAGER_COVARIANCE_VALUES

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.rows import Influence, for_one_copy
+from .._data.rows import FitData, Influence, for_one_copy
 from .._native import Array
 from .state import FitState
 
@@ -28,6 +28,11 @@ class Diagnostics:
 
     @cached_property
     def influence(self) -> Influence:
+        results = self.state.results
+        if type(self.data) is FitData and np.all(results.rank == results.nobs):
+            # The fit passes through every row, so each has leverage one.
+            zeros = np.where(self.data.weights > 0, 0.0, np.nan)
+            return Influence(zeros, zeros)
         return self.data.influence(lambda: self.state.with_covariance)
 
     @cached_property

@@ -87,8 +87,8 @@ def solve(
     -------
     (..., p) or (..., p, k), to twelve digits. Dependent columns give the minimum-norm b and a RankWarning.
     """
-    if rcond is None and not full:
-        coef = _core.solve_plain(X, y, weights, sigma, ridge, missing, method, report_rank)
+    if not full:
+        coef = _core.solve_plain(X, y, weights, sigma, rcond, missing, ridge, method, report_rank)
         if coef is not None:
             return coef
     if method not in ("auto", "lapack"):
