@@ -29,7 +29,7 @@ class Diagnostics:
     @cached_property
     def influence(self) -> Influence:
         results = self.state.results
-        if type(self.data) is FitData and np.all(results.rank == results.nobs):
+        if type(self.data) is FitData and not np.count_nonzero(results.nobs - results.rank):
             # The fit passes through every row, so each has leverage one.
             zeros = np.where(self.data.weights > 0, 0.0, np.nan)
             return Influence(zeros, zeros)

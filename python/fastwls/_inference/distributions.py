@@ -14,6 +14,8 @@ def _special() -> Any:
 
 
 def _positive(df: Any) -> Any:
+    if type(df) is int:
+        return df if df > 0 else np.nan
     return np.where(np.greater(df, 0), df, np.nan)
 
 
@@ -28,6 +30,8 @@ def critical_value(level: float, df: Any) -> Any:
     tail = (1 - level) / 2
     if df is None:
         return -_special().ndtri(tail)
+    if type(df) is int:
+        return -_special().stdtrit(_positive(df), tail)
     distinct, position = np.unique(_positive(df), return_inverse=True)  # the quantile is slow
     return -_special().stdtrit(distinct, tail)[position].reshape(np.shape(df))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +9,17 @@ import numpy as np
 
 from .._inference.diagnostics import Diagnostics
 from .._inference.state import FitState
+from . import shortcuts
 
 
 def for_caller(state: FitState, values: Any, tail: int = 0, *, rounded: bool = True) -> Any:
     """Move the response axis past `tail` axes, and round to the caller's precision."""
-    values = np.asarray(values)
-    if tail and state.model.has_responses:
+    values, model = np.asarray(values), state.model
+    if tail and model.has_responses:
         values = np.moveaxis(values, -1 - tail, -1)
-    if rounded and state.model.is_float32 and values.dtype.kind == "f":
+    if rounded and model.is_float32 and values.dtype.kind == "f":
         values = values.astype(np.float32)
-    return values[()]
+    return values if values.ndim else values[()]
 
 
 class Attribute:
@@ -65,18 +65,26 @@ class PValue(Attribute):
             return for_caller(fit._state, self.compute(fit._state), self.tail, rounded=False)
 
 
+class Stored(Attribute):
+    """The solve has given it, so only rounding to float32 needs NumPy's warnings silenced."""
+
+    def evaluate(self, fit: Any) -> Any:
+        state = fit._state
+        if state.model.is_float32:
+            return super().evaluate(fit)
+        return for_caller(state, self.compute(state), self.tail)
+
+
 class StandardErrors(Attribute):
     """Hot loops read this, and for one plain problem NumPy's overhead would be most of the call."""
 
     def evaluate(self, fit: Any) -> Any:
         state = fit._state
-        results, model = state.results, state.model
-        if (
-            type(norm := results.residual_norm) is float
-            and (unit_stderr := results.unit_stderr) is not None
-            and (df := results.nobs - results.rank) > 0
-            and model.scale is None
-            and not (model.is_float32 or model.frequency or state.robust)
-        ):
-            return unit_stderr * (norm / math.sqrt(df))
-        return super().evaluate(fit)
+        if (errors := shortcuts.stderr(state)) is None:
+            return super().evaluate(fit)
+        if not state.model.is_float32:
+            return errors
+        # Beyond float32's range the cast would warn.
+        return (
+            errors.astype(np.float32) if max(errors.tolist(), default=0) < 2.0**127 else super().evaluate(fit)
+        )

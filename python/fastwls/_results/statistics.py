@@ -16,7 +16,8 @@ from .._inference.prediction import NewRows
 from .._inference.state import FitState
 from .._input.companions import as_regressors, as_restrictions
 from .._native import Array
-from .attributes import Attribute, PValue, RowAttribute, StandardErrors, for_caller
+from . import shortcuts
+from .attributes import Attribute, PValue, RowAttribute, StandardErrors, Stored, for_caller
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -28,6 +29,25 @@ class HypothesisTest(NamedTuple):
     statistic: Any
     df: Any
     pvalue: Any
+
+
+def _covariance(state: FitState) -> Array:
+    return state.covariance.matrix() if (matrix := shortcuts.cov(state)) is None else matrix
+
+
+def _tvalues(state: FitState) -> Array:
+    return (
+        state.tvalues if (errors := shortcuts.tested_stderr(state)) is None else state.results.coef / errors
+    )
+
+
+def _r2(state: FitState) -> Any:
+    return 1 - state.unexplained if (r2 := shortcuts.r2(state)) is None else r2
+
+
+def _along_last_axis(values: Any) -> Any:
+    """Let one value for each member broadcast over an axis of its own. A scalar, or None, already does."""
+    return values[..., None] if type(values) is np.ndarray else values
 
 
 class Statistics:
@@ -47,15 +67,15 @@ class Statistics:
     def __repr__(self) -> str:
         return f"Fit(names={self.names}, coef={np.array2string(self.coef, separator=', ', threshold=30)})"
 
-    coef = Attribute(lambda state: state.results.coef, "The coefficients, (..., p).", 1)
-    rank = Attribute(lambda state: state.results.rank, "The rank of the present rows of X.")
+    coef = Stored(lambda state: state.results.coef, "The coefficients, (..., p).", 1)
+    rank = Stored(lambda state: state.results.rank, "The rank of the present rows of X.")
     nobs = Attribute(
         lambda state: state.nobs, "The number of present rows; with frequency=True, the sum of the weights."
     )
     df_resid = Attribute(lambda state: state.df_resid, "nobs - rank.")
     rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares.")
 
-    cov = Attribute(lambda state: state.covariance.matrix(), "The coefficients' covariance, (..., p, p).")
+    cov = Attribute(_covariance, "The coefficients' covariance, (..., p, p).")
     stderr = StandardErrors(
         lambda state: state.stderr, "Standard errors; NaN for coefficients that are not estimable.", 1
     )
@@ -67,18 +87,14 @@ class Statistics:
     scale = Attribute(
         lambda state: state.scale, "The variance of a row of weight one, estimated or as given."
     )
-    tvalues = Attribute(
-        lambda state: state.tvalues, "coef / stderr; NaN where both are zero but for rounding.", 1
-    )
+    tvalues = Attribute(_tvalues, "coef / stderr; NaN where both are zero but for rounding.", 1)
     pvalues = PValue(
-        lambda state: distributions.two_sided_pvalue(
-            state.tvalues, None if state.test_df is None else np.expand_dims(state.test_df, -1)
-        ),
+        lambda state: distributions.two_sided_pvalue(_tvalues(state), _along_last_axis(state.test_df)),
         "Two-sided p-values: from Student's t, or from the normal under a known scale.",
         1,
     )
     r2 = Attribute(
-        lambda state: 1 - state.unexplained,
+        _r2,
         "R-squared, centred on the weighted mean if the columns span a constant.",
     )
     r2_adj = Attribute(lambda state: state.r2_adj, "R-squared adjusted for the degrees of freedom.")
@@ -139,7 +155,10 @@ class Statistics:
     def conf_int(self, level: float = 0.95) -> Array:
         """Return confidence intervals for the coefficients, with (low, high) on the last axis."""
         with np.errstate(all="ignore"):
-            return self._interval(self._state.tested_coef, self._state.stderr, level)
+            state = self._state
+            if (errors := shortcuts.tested_stderr(state)) is not None:
+                return self._interval(state.results.coef, errors, level)
+            return self._interval(state.tested_coef, state.stderr, level)
 
     def predict(self, X: ArrayLike) -> Array:
         """Return every member's prediction for each row of X. Labelled columns are matched by name."""
@@ -191,8 +210,9 @@ class Statistics:
         return self._test_variance(None, with_products=True)
 
     def _interval(self, centre: Array, deviation: Array, level: float) -> Array:
-        width = deviation * np.expand_dims(distributions.critical_value(level, self._state.test_df), -1)
-        return np.stack([for_caller(self._state, centre + sign * width, 1) for sign in (-1, 1)], axis=-1)
+        width = deviation * _along_last_axis(distributions.critical_value(level, self._state.test_df))
+        ends = [for_caller(self._state, end, 1)[..., None] for end in (centre - width, centre + width)]
+        return np.concatenate(ends, axis=-1)
 
     def _test_variance(self, Z: ArrayLike | None, *, with_products: bool) -> HypothesisTest:
         state, data = self._state, self._state.data
