@@ -26,8 +26,22 @@ inline constexpr double lapack_backward_error = 128 * unit_roundoff;
 // The kernel's constant holds while a lane sums at most this many rows of a tile, and R is rounded at most
 // this often before it is merged with another.
 inline constexpr Index rows_per_lane = 48, tiles_per_chunk = 16;
-// The same two limits where each lane holds a problem of its own.
-inline constexpr Index lane_tile_rows = 32, lane_chunk_rows = 8 * lane_tile_rows;
+// The backward error of a Gram matrix counts its additions, and these: the roundings of a row's weight, shift
+// and product; and this many times the square root of the columns for Cholesky, which is about six standard
+// deviations. tests/test_bounds.py checks the margin.
+inline constexpr double gram_row_roundings = 6, cholesky_deviations = 2;
+// Rows that a lane sums in one tile of a Gram matrix. Wide tiles are taller, to spread the cost of their
+// totals.
+inline constexpr Index gram_rows_per_lane = 32, wide_gram_rows = 256, narrow_gram_columns = 32;
+// Where each lane holds a problem of its own, rows are added lane_step_rows at a time to a chunk's sum, and
+// chunks to a compensated total. Windows add one at a time, within a block.
+inline constexpr Index lane_step_rows = 4, lane_tile_rows = 32, lane_chunk_rows = 64, window_block = 16;
+inline constexpr Index lane_additions = lane_step_rows + lane_chunk_rows / lane_step_rows + 3;
+static_assert(window_block + 3 <= lane_additions);
+// The same sums in double-double. Each addition rounds a low part that has grown with the additions before
+// it.
+inline constexpr double pair_backward_error =
+    lane_additions * lane_additions / 2 * unit_roundoff * unit_roundoff;
 // LAPACK's holds for chunks of this many rows. A wide chunk is longer, or merging would be most of the work.
 inline constexpr Index lapack_chunk_rows = 2048, lapack_rows_per_column = 3;
 // Rows of many responses that are summed in plain arithmetic before they join a compensated total.
@@ -36,8 +50,8 @@ inline constexpr Index response_block_rows = 32;
 inline constexpr double first_order_limit = 0.1;
 // Inside these limits no square, and no term of a bound, can overflow. Outside them the data is rescaled.
 inline constexpr double safe_size = 0x1p64, safe_weight = 0x1p128;
-// Below this length, squares that were lost to underflow could matter.
-inline constexpr double tiny_length = 0x1p-350;
+// Below this length, or this sum of squares, what was lost to underflow could matter.
+inline constexpr double tiny_length = 0x1p-350, tiny_squares = 0x1p-900;
 // A residual this small beside y, in even the lightest row, is 2^17 times below y's last bit: an exact fit.
 inline constexpr double negligible_residual = 0x1p-70;
 // A y whose largest value exceeds its median by more bits than a double holds has a sentinel in it.
@@ -50,8 +64,29 @@ inline constexpr Index sentinel_bits = 53;
 inline constexpr int refinement_steps = 5;
 // Tiles in a chunk of the gradient pass. Their sums are compensated, so this only sizes the tasks.
 inline constexpr Index gradient_tiles_per_chunk = 32;
-// Cholesky QR is abandoned if a step might leave more than this part of the error.
-inline constexpr double worst_contraction = 0.25;
+// A Gram matrix's backward error is typical of each entry. The norm of all of them, which a step feels, is
+// taken as this many times larger.
+inline constexpr double contraction_margin = 4;
+// Refinement leaves an error of about roundoff^2 times the square of amplification * sqrt(weight_sum). Beyond
+// this value of that, graded weights get their own bound instead.
+inline constexpr double refinable_amplification = 1e6;
+// Beyond this contraction a second Gram matrix, of orthogonalised columns, costs less than the further steps.
+inline constexpr double slow_contraction = 0x1p-10;
+// Orthogonalising a column costs as much as eight of its rows of the Gram matrix, so Householder QR is faster
+// if more than this part of them need it, and more than a few.
+inline constexpr double orthogonalised_share = 0.25;
+inline constexpr Index few_orthogonalised = 6;
+
+// ---- The shift ----
+
+// Rows that are sampled to find the constant and the others' centres. The centres are then off by a quarter
+// of a standard deviation, which costs the conditioning little. A problem of one tile makes do with half.
+inline constexpr Index shift_sample_rows = 16;
+// If the sample's weights are more unequal than this, the heaviest row of all is the centre. A dummy is then
+// exactly zero in the rows that would drown it.
+inline constexpr double graded_weights = 0x1p20;
+// Successive windows share up to this many rows, so that one of them is likely to be present to shift by.
+inline constexpr Index window_anchor_rows = 8;
 
 // ---- The dual of a ridge ----
 
@@ -64,6 +99,8 @@ inline constexpr Index dual_panel_columns = 128;
 inline constexpr int stiff_column_bits = 16;
 // Behind the dual stands a p x p problem, so it may take more steps than other refinements.
 inline constexpr int dual_refinement_steps = 10;
+// It is abandoned if a step might leave more than this part of the error.
+inline constexpr double worst_contraction = 0.25;
 // Sums of reciprocal weights below this cannot overflow.
 inline constexpr double most_dual_variance = 0x1p1000;
 
@@ -106,6 +143,10 @@ inline constexpr double transposed_condition = 1e6, transposed_unscaled_conditio
 // Rows depend on each other there if they do so in every column to this part of its length. The margin is for
 // the rank rule, which measures from a few of the columns and not from the best subspace.
 inline constexpr double row_relation_tolerance = rank_tolerance / 4;
+// In lanes, an entry of a null vector is rounding if its column's share is below the first number. The others
+// must be within the second of the dependent column, both in share and in units, or the member is solved
+// alone.
+inline constexpr double vanishing_share = 0x1p-48, plain_relation = 0x1p12;
 // In lstsq, round-off passes for a real effect in fewer than one of this many calls.
 inline constexpr double false_alarm_odds = 1000;
 // A larger column is not round-off, whatever stands beside it: this is four last places of Unix time.
@@ -161,14 +202,28 @@ inline constexpr Index most_lane_columns = 32, most_lane_rows = 1024, most_windo
 inline constexpr Index sparse_lane_rows = 128;
 // Forming the projector costs about three QR factorisations, which this many responses repay.
 inline constexpr Index least_projected_responses = 16, projected_responses_per_column = 3;
-// The projector's own error grows with the square of the condition, and beyond this certifies nothing.
-inline constexpr double projection_condition = 1e4;
+// The projector's error grows with the condition. Beyond this squared condition number for each column they
+// are orthogonalised first, all but those that add less than the second number to it.
+inline constexpr double projection_condition2 = 50, orthogonal_enough = 2;
 // Responses that ride along with one factorisation, unless it is so wide that more are worth its cost.
 inline constexpr Index responses_per_factor = 48;
-// From here Cholesky QR and its refinement are faster than Householder.
-inline constexpr Index least_cholesky_columns = 97;
-// Up to here unrolled code solves and certifies in half the time.
-inline constexpr Index unrolled_columns = 6;
+// Up to the first number, loops over the columns are unrolled, which halves the time of a small solve. Up to
+// the second, a problem is finished in the kernel with no allocation; beyond it blocked routines are faster.
+inline constexpr Index unrolled_columns = 8, small_columns = 16;
+// The exact gain takes p^3 / 6 scalar products, and is worth trying before a refinement if p^2 is at most
+// this many times the rows.
+inline constexpr Index exact_gain_ratio = 3;
+// A sample of 2 p + probe_spare_rows rows shows whether Cholesky is hopeless. It is tried if it is at most
+// one row in least_probe_step, and believed if half the spare rows are present.
+inline constexpr Index probe_spare_rows = 64, least_probe_step = 32;
+// Starting to solve a member alone costs about as much as reading this many rows.
+inline constexpr Index rows_per_lone_solve = 200;
+// A longer group is solved alone, where it does not wait for the longest of its neighbours.
+inline constexpr Index most_group_lane_rows = 256;
+// Columns of a tile that stay in cache while the others pass: a fifth of a typical second-level cache.
+inline constexpr Index gram_panel_columns = 96;
+// Beyond this width threads share one Gram matrix, a panel each, and pack this many tiles between meetings.
+inline constexpr Index shared_gram_columns = 400, shared_gram_tiles = 4;
 // Up to here the SIMD kernel factors faster than LAPACK.
 inline constexpr Index kernel_columns = 600;
 // Up to here nothing calls BLAS, so a problem may be solved on a worker thread.
@@ -191,6 +246,8 @@ inline constexpr Index split_sweep_columns = 400;
 
 // Doubles that a first-level cache surely holds, and half of a second-level one.
 inline constexpr Index cached_doubles = 4096, second_level_doubles = 65536;
+// Responses in one pass of the projection: a block of their rows fills the first-level cache.
+inline constexpr Index responses_per_pass = 96;
 // Fewer rows than this do not repay the start of a tile or a task.
 inline constexpr Index least_tile_rows = 64;
 // Changing the processor's underflow mode is not worth it for this few rows.

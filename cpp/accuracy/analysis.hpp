@@ -18,7 +18,25 @@ struct Analysis {
                                        size.data(), length2.data(), sensitivity2.data());
     amplification = found.amplification;
     condition = found.condition;
-    full_rank = proves_full_rank(found, rows.count, rows.scaled_weight(rows.weight_max), precision);
+    full_rank = proves_full_rank(amplification, rows.count, rows.scaled_weight(rows.weight_max), precision);
+  }
+
+  // For any F with F F' = inverse(X'WX), of rows that need no scaling.
+  Analysis(Matrix cov_factor, const ReducedRows& whole, const Precision& precision)
+      : inverse(std::move(cov_factor)),
+        size(whole.statistics.sizes),
+        length2(whole.column_lengths()),
+        sensitivity2(whole.columns(), uninitialized),
+        amplification(0),
+        condition(0) {
+    const RowStatistics& rows = whole.statistics;
+    for (Index j = 0; j < whole.columns(); ++j) {
+      length2[j] *= length2[j], sensitivity2[j] = dot(inverse[j], inverse[j], whole.columns());
+      amplification = larger(amplification, std::sqrt(sensitivity2[j]) * size[j]);
+      condition += sensitivity2[j] * length2[j];
+    }
+    condition = std::sqrt(condition);
+    full_rank = proves_full_rank(amplification, rows.count, rows.weight_max, precision);
   }
 
   // kernel/error_bound.hpp defines the terms.

@@ -13,7 +13,7 @@
 namespace fastwls {
 
 Indices Refinement::improve(Solution& solution, Indices pending, Detail detail) const {
-  solution.low = Matrix(solution.coef.rows(), problem_.size);
+  if (solution.low.rows() == 0) solution.low = Matrix(solution.coef.rows(), problem_.size);
   for (int steps = 0; steps < tuning::refinement_steps && pending.size() > 0; ++steps)
     pending = step(solution, pending, detail);
   return pending;

@@ -10,7 +10,7 @@ class Refinement {
  public:
   // `factor` is the subproblem's own. `contraction` bounds |I - R^-T X'WX R^-1|, the factor by which a step
   // shrinks the error.
-  Refinement(const RowSource& source, const Subproblem& problem, const QrFactor& factor,
+  Refinement(const RowSource& source, const Subproblem& problem, const ReducedRows& factor,
              const Analysis& analysis, double contraction)
       : source_(source), problem_(problem), factor_(factor), analysis_(analysis), contraction_(contraction) {}
 
@@ -30,7 +30,7 @@ class Refinement {
 
   const RowSource& source_;
   const Subproblem problem_;
-  const QrFactor& factor_;
+  const ReducedRows& factor_;
   const Analysis& analysis_;
   const double contraction_;
 };

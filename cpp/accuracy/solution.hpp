@@ -5,10 +5,17 @@
 #include <span>
 
 #include "accuracy/analysis.hpp"
+#include "rows/change_of_basis.hpp"
 
 namespace fastwls {
 
 class MultiprecisionSystem;
+
+// The thin Q is sqrt(W) (X T) inverse, which cancels far less than the same product in the caller's columns.
+struct ConditionedBasis {
+  ChangeOfBasis change;
+  Matrix inverse;  // a row for each column of X, and a column for each of Q
+};
 
 struct Solution {
   Solution(Index columns, Index responses, Path how)
@@ -33,7 +40,9 @@ struct Solution {
 
   Matrix cov_factor;  // as in Results; empty unless asked for
   Index rank;
-  double condition = 1;
+  double condition = 1;  // the error of a leverage, over the kernel's backward error
+  std::shared_ptr<const ConditionedBasis>
+      basis;  // if the columns were changed, and per-row results are wanted
   std::shared_ptr<const MultiprecisionSystem> multiprecision;  // if that stage ran
 };
 

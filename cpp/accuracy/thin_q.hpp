@@ -9,8 +9,9 @@ namespace fastwls {
 // `tile` holds scaled, unweighted rows, which this overwrites; its weights stay. `out` has solution.rank
 // columns.
 inline void write_thin_q(const Solution& solution, const Tile& tile, const Tile& out) {
-  RowStatistics(tile.columns).weigh(tile);
-  transform_tile(tile, solution.cov_factor, out);
+  RowStatistics ignored(tile.columns);
+  solution.basis ? solution.basis->change.weigh(tile, ignored) : ignored.weigh(tile);
+  transform_tile(tile, solution.basis ? solution.basis->inverse : solution.cov_factor, out);
 }
 
 }  // namespace fastwls

@@ -62,7 +62,7 @@ std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argumen
               .sigma = false,
               .drop_missing = false,
               .order = nullptr,
-              .weight_ceiling = 0,
+
               .precision = {x.epsilon(), nullptr, y.epsilon()}};
 }
 

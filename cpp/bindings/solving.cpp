@@ -42,11 +42,11 @@ NumPyResults solve_like_numpy(py::handle x, py::handle y, py::handle weights, py
 
 // For `members` parts of one problem's rows.
 template <class Solve>
-OwnedOutputs solve_parts(const Call& call, py::ssize_t members, Detail detail, bool report,
+OwnedOutputs solve_parts(const Call& call, py::ssize_t members, Detail detail, Detail most, bool report,
                          const Solve& solve) {
-  if (call.batch.axes.size() > 0 || detail >= Detail::influence || call.rows.unwhitened.data)
-    throw py::value_error("expected one problem, and no per-row detail");
-  auto outputs = std::make_unique<Outputs>(Shape(&members, 1), 0, call.rows.columns, detail, report);
+  if (call.batch.axes.size() > 0 || detail > most || call.rows.unwhitened.data)
+    throw py::value_error("expected one problem, and less detail");
+  auto outputs = std::make_unique<Outputs>(Shape(&members, 1), 1, call.rows.columns, detail, report);
   const WithoutGil unlocked;
   solve(outputs->results);
   return outputs;
@@ -57,7 +57,7 @@ OwnedOutputs solve_by_group(py::handle x, py::handle y, py::handle weights, py::
                             py::ssize_t groups, bool report) {
   const Call call(x, y, weights, settings);
   if (codes.size() != call.rows.count) throw py::value_error("expected one group number for each row");
-  return solve_parts(call, groups, detail, report, [&](const Results& results) {
+  return solve_parts(call, groups, detail, Detail::covariance, report, [&](const Results& results) {
     solve_groups(call.rows, codes.data(), groups, call.options, results);
   });
 }
@@ -66,7 +66,7 @@ OwnedOutputs solve_by_window(py::handle x, py::handle y, py::handle weights, py:
                              Detail detail, Index window, bool report) {
   const Call call(x, y, weights, settings);
   if (window < 1) throw py::value_error("window must be at least 1");
-  return solve_parts(call, call.rows.count, detail, report, [&](const Results& results) {
+  return solve_parts(call, call.rows.count, detail, Detail::influence, report, [&](const Results& results) {
     solve_rolling(call.rows, window, call.options, results);
   });
 }

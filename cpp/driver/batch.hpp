@@ -22,7 +22,7 @@ void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOption
 void solve_groups(const Rows& rows, const Index* group, Index groups, const SolveOptions& options,
                   const Results& results);
 
-// Member i holds rows i - window + 1 to i.
+// Member i holds rows i - window + 1 to i. Its per-row results are single values, those of row i.
 void solve_rolling(const Rows& rows, Index window, const SolveOptions& options, const Results& results);
 
 }  // namespace fastwls

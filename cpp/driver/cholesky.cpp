@@ -1,67 +1,237 @@
-// Summing G = X'WX and factoring it gives R'R = G + E with |E[i, j]| <= gamma * length[i] * length[j], where
-// gamma is the roundoff times the number of additions behind an entry (Cauchy-Schwarz on the standard
-// bounds for sums and for Cholesky). With F = R^-1,
-//
-//   |I - F' G F| = |F' E F| <= gamma * (sum of length[j] * sensitivity[j])^2.
-//
-// That is the contraction of a refinement step, so refine.cpp's bound applies as it stands.
 #include "driver/cholesky.hpp"
 
+#include "accuracy/graded_bound.hpp"
+#include "accuracy/orthogonalise.hpp"
 #include "accuracy/refine.hpp"
+#include "driver/from_factor.hpp"
+#include "driver/stages.hpp"
+#include "driver/write.hpp"
 #include "factor/gram.hpp"
+#include "kernel/gram_bound.hpp"
 #include "rows/views.hpp"
+#include "support/double_double.hpp"
 
 namespace fastwls {
 namespace {
 
-// A failed attempt costs half a Householder factorisation, so a tall problem first tries a sample of its
-// rows.
+// Whether a sample of the rows has dependent columns, or nearly. That would waste the first pass.
 bool looks_hopeless(const Rows& rows) {
-  const Index p = rows.columns, step = rows.count / (2 * p + 64);
-  if (step < 12 || rows.order) return false;
-  GramMatrix gram = form_gram(every_nth_row(rows, step));
-  if (gram.statistics.nobs() < p + 32) return false;
+  const Index p = rows.columns, step = rows.count / (2 * p + tuning::probe_spare_rows) | 1;
+  if (step < tuning::least_probe_step || p <= tuning::small_columns || rows.order) return false;
+  ChangeOfBasis shift;
+  GramMatrix gram = form_shifted_gram(every_nth_row(rows, step), shift);
+  const RowStatistics& sample = gram.statistics;
+  if (sample.nobs() < p + tuning::probe_spare_rows / 2 || sample.weight_ratio() > tuning::graded_weights)
+    return false;
   for (Index j = 0; j < p; ++j) gram.sums[j][j] += gram.sums[j][j] == 0;  // a rare dummy may be missed
   const auto factor = cholesky_factor(gram);
+  const double least = gram_backward_error(rows) / tuning::first_order_limit;
   for (Index j = 0; factor && j < p; ++j) {
-    if (factor->row(j)[j] * factor->row(j)[j] < 1e-10 * gram.sums[j][j]) return true;
+    if (factor->row(j)[j] * factor->row(j)[j] < least * gram.sums[j][j]) return true;
   }
   return !factor;
 }
 
+// Reduced rows of the columns as the caller gave them.
+ReducedRows unshifted(ReducedRows rows, const ChangeOfBasis& shift) {
+  for (Index i = 0; i <= shift.constant; ++i)
+    add_multiple(rows.row(i), rows.row(i)[shift.constant], shift.multiples.data(), rows.width());
+  return rows;
+}
+
+Matrix undone(Matrix inverse, const ChangeOfBasis& shift) {
+  shift.undo(inverse);
+  return inverse;
+}
+
+// The steps after factoring, for any number of responses. kernel/small_cholesky.hpp has the first two for
+// small problems with one.
+class CholeskyStages {
+ public:
+  CholeskyStages(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram, const QrFactor& factor,
+                 double backward_error)
+      : task_(task),
+        shift_(shift),
+        gram_(gram),
+        factor_(factor),
+        p_(factor.columns()),
+        backward_error_(backward_error),
+        whole_(unshifted(factor, shift)),
+        inverse_(inverse_of(factor.triangle())),
+        cov_factor_(undone(inverse_, shift)),
+        length2_(p_, uninitialized),
+        solution_(solve_triangle(factor, Path::cholesky)),
+        shifted_coef_(solution_.coef) {
+    for (Index j = 0; j < p_; ++j) length2_[j] = gram.squared_length(j);
+    conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());
+  }
+
+  bool run() {
+    if (!is_first_order(conditioning_, backward_error_)) return false;
+    undo_shift();
+    if (!certify()) return false;
+    solution_.condition = conditioning_.condition2 * backward_error_ / tuning::kernel_backward_error;
+    if (task_.detail() >= Detail::influence)
+      solution_.basis = std::make_shared<ConditionedBasis>(ConditionedBasis{shift_, inverse_});
+
+    double contraction = tuning::contraction_margin * backward_error_ * conditioning_.condition2;
+    const bool is_slow = pending_.size() > 0 && contraction > tuning::slow_contraction;
+    if ((is_slow || !has_covariance_) && !condition_better(contraction)) return false;
+    if (pending_.size() > 0 && !refine(contraction)) return false;
+
+    for (Index c = 0; c < factor_.responses(); ++c) {
+      if (interpolates()) solution_.norm[c] = 0;
+      if (task_.detail() >= Detail::norms && !interpolates() && sentinel_bits(task_.source, solution_, c) > 0)
+        return false;
+    }
+    if (task_.wants_covariance()) solution_.cov_factor = std::move(cov_factor_);
+    write(with_row_results(task_, whole_, std::move(solution_)), whole_, task_.source, task_.slot);
+    return true;
+  }
+
+ private:
+  bool interpolates() const { return task_.source.count() == p_; }
+  Detail response_detail() const {
+    return interpolates() ? Detail::coefficients : std::min(task_.detail(), Detail::norms);
+  }
+
+  ShiftedInverse<double> shifted_inverse() const {
+    return {p_,
+            shift_.shift(),
+            inverse_.data(),
+            cov_factor_[std::max<Index>(shift_.constant, 0)],
+            length2_.data(),
+            whole_.statistics.sizes.data()};
+  }
+
+  // In double-double, since residuals in the caller's columns cancel the constant's coefficient again.
+  void undo_shift() {
+    solution_.low = Matrix(factor_.responses(), p_);
+    for (Index c = 0; shift_.constant >= 0 && c < factor_.responses(); ++c) {
+      double &high = solution_.coef[c][shift_.constant], &low = solution_.low[c][shift_.constant];
+      add_double_double(high, low, shift_.multiples[p_ + c], 0.0);
+      for (Index j = 0; j < p_; ++j) {
+        const double product = shift_.multiples[j] * shifted_coef_[c][j];
+        add_double_double(high, low, -product, -std::fma(shift_.multiples[j], shifted_coef_[c][j], -product));
+      }
+    }
+  }
+
+  // Sets `pending_` by the best bound that is worth its cost. Returns whether the columns are independent.
+  bool certify() {
+    const RowStatistics& rows = whole_.statistics;
+    const auto is_independent = [&](double amplification) {
+      return task_.options.full_rank ||
+             proves_full_rank(amplification, rows.count, rows.weight_max, task_.source.precision());
+    };
+    is_refinable_ = is_independent(conditioning_.amplification);
+    list_pending(nullptr);
+    if (is_refinable_ && pending_.size() > 0 &&
+        p_ * p_ <= tuning::exact_gain_ratio * task_.source.count() * pending_.size()) {
+      conditioning_.gain = exact_gain(shifted_inverse(), Vector(p_, uninitialized).data());
+      list_pending(nullptr);
+    }
+    // Refinement serves wherever it can, since it needs no more passes than this does.
+    const double reach = conditioning_.amplification * std::sqrt(rows.weight_sum);
+    if ((is_refinable_ && reach < tuning::refinable_amplification) ||
+        rows.weight_ratio() <= tuning::graded_weights || task_.source.penalty())
+      return is_refinable_;
+    const GradedBound graded(*task_.source.rows(), shift_, factor_, inverse_, cov_factor_);
+    list_pending(&graded);
+    return is_refinable_ || is_independent(graded.amplification());
+  }
+
+  void list_pending(const GradedBound* graded) {
+    const RowStatistics& rows = whole_.statistics;
+    pending_ = Indices(factor_.responses(), uninitialized);
+    Index count = 0;
+    for (Index c = 0; c < factor_.responses(); ++c) {
+      const double scale =
+          promised_scale(p_, solution_.coef[c], rows.sizes.data(), whole_.length(p_ + c), rows.weight_sum);
+      const auto fit =
+          shifted_fit(shifted_inverse(), shifted_coef_[c], shift_.constant < 0 ? 0 : shift_.multiples[p_ + c],
+                      gram_.squared_length(p_ + c), factor_.squares()[c], scale);
+      auto conditioning = conditioning_;
+      if (graded && fit.reach > 0)
+        conditioning.gain = std::min(conditioning.gain, graded->error(c, shifted_coef_[c]) / fit.reach);
+      const auto bound = gram_error_bound(fit, conditioning, backward_error_);
+      solution_.error_bound[c] = relative_error(bound);
+      has_covariance_ = certifies_covariance(bound, task_.detail());
+      if (!certifies(bound, response_detail())) pending_[count++] = c;
+    }
+    pending_.shrink(count);
+  }
+
+  bool condition_better(double& contraction) {
+    const Index most = std::max(tuning::few_orthogonalised,
+                                static_cast<Index>(tuning::orthogonalised_share * static_cast<double>(p_)));
+    auto better = orthogonalise(task_.source, Subproblem(whole_), {shift_, inverse_, length2_}, most);
+    if (!better) return false;
+    cov_factor_ = std::move(better->cov_factor), contraction = better->contraction;
+    adopt(std::move(*better), solution_);
+    return true;
+  }
+
+  bool refine(double contraction) {
+    if (!is_refinable_) return false;
+    const Analysis analysis(cov_factor_, whole_, task_.source.precision());
+    // A step multiplies by the covariance factor and its transpose, which are rounded in the caller's
+    // columns.
+    contraction += 2 * tuning::kernel_backward_error * analysis.condition;
+    if (Refinement(task_.source, Subproblem(whole_), whole_, analysis, contraction)
+            .improve(solution_, pending_, response_detail())
+            .size() > 0)
+      return false;
+    for (const Index c : pending_) solution_.path[c] = Path::cholesky_refined;
+    return true;
+  }
+
+  const Task& task_;
+  const ChangeOfBasis& shift_;
+  const GramMatrix& gram_;
+  const QrFactor& factor_;
+  const Index p_;
+  const double backward_error_;
+  const ReducedRows whole_;
+  const Matrix inverse_;
+  Matrix cov_factor_;
+  Vector length2_;
+  Solution solution_;
+  const Matrix shifted_coef_;
+  GramConditioning<double> conditioning_;
+  Indices pending_;  // the responses that are not certified
+  bool has_covariance_ = false, is_refinable_ = false;
+};
+
+bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram,
+                      double backward_error) {
+  const Rows& rows = *task.source.rows();
+  if (rows.columns > tuning::small_columns || rows.responses != 1 || task.detail() > Detail::covariance)
+    return false;
+  const Results& results = task.slot.results;
+  results.rank[task.slot.first] = unsolved;
+  kernel().solve_small({rows, results, task.options.ridge, task.source.has_intercept(), 0, shift.constant},
+                       gram.statistics, gram.statistics.sizes.data(), gram.sums.data(), shift.shift(),
+                       backward_error, task.slot.first);
+  return results.rank[task.slot.first] != unsolved;
+}
+
 }  // namespace
 
-std::optional<Solution> solve_by_cholesky(RowSource& source, bool has_ridge) {
+bool solve_by_cholesky(RowSource& source, const Task& task) {
   const Rows& rows = *source.rows();
-  const Index p = rows.columns, k = rows.responses;
-  if (!has_ridge && looks_hopeless(rows)) return {};
-  GramMatrix gram = form_gram(rows);
-  if (!std::ranges::all_of(gram.statistics.sizes, [](double size) { return std::isfinite(size); })) return {};
-  source.learn(gram.statistics, p);
-  if (source.penalty()) gram.merge(form_gram(*source.penalty()));
-  // A y that is not zero only in rows lighter than this could be lost to underflow.
-  const bool unequal = gram.statistics.weight_ratio() > 0x1p400;
-  if (source.count() == 0 || gram.statistics.needs_scaling() || unequal) return {};
-  const auto factor = cholesky_factor(gram);
-  if (!factor) return {};
+  if (!task.options.ridge && looks_hopeless(rows)) return false;
+  ChangeOfBasis shift;
+  GramMatrix gram = form_shifted_gram(rows, shift);
+  const double backward_error = gram_backward_error(rows);
+  if (gram.statistics.nobs() < task.options.min_rows) return false;
+  if (finish_in_kernel(task, shift, gram, backward_error)) return true;
 
-  const Analysis analysis(*factor, source.precision());
-  double condition = 0;
-  for (Index j = 0; j < p; ++j) condition += std::sqrt(analysis.length2[j] * analysis.sensitivity2[j]);
-  // Cholesky and the inverse each add p terms.
-  const double contraction =
-      unit_roundoff * static_cast<double>(gram_additions(rows) + 2 * p) * condition * condition;
-  if (!analysis.full_rank || !(contraction < tuning::worst_contraction)) return {};
-
-  Solution solution = solve_triangle(*factor);
-  for (Index c = 0; c < k; ++c) {
-    if (!std::isfinite(solution.coef[c][0])) return {};
-  }
-  const Refinement refinement(source, Subproblem(*factor), *factor, analysis,
-                              contraction / (1 - contraction));
-  if (refinement.improve(solution, sequence(0, k), Detail::coefficients).size() > 0) return {};
-  std::ranges::fill(solution.path, Path::cholesky);
-  return solution;
+  if (!gram.is_in_range()) return false;
+  source.learn(gram.statistics, rows.columns);
+  if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
+  const auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
+  return factor && CholeskyStages(task, shift, gram, *factor, backward_error).run();
 }
 
 }  // namespace fastwls

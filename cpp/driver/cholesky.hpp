@@ -1,15 +1,12 @@
-// Cholesky QR, for the coefficients of wide, well-conditioned problems: half the flops of Householder.
+// Cholesky QR of the shifted columns: the first stage, which certifies most problems in one pass.
 #pragma once
 
-#include <optional>
-
-#include "accuracy/solution.hpp"
-#include "rows/source.hpp"
+#include "driver/task.hpp"
 
 namespace fastwls {
 
-// Returns nothing, at the cost of the attempt, unless refinement certifies every response. No scaling is
-// involved in a solution that it does return.
-std::optional<Solution> solve_by_cholesky(RowSource& source, bool has_ridge);
+// Writes every response and returns true, or returns false at the cost of the attempt. `source` is the
+// task's.
+bool solve_by_cholesky(RowSource& source, const Task& task);
 
 }  // namespace fastwls

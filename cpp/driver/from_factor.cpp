@@ -50,12 +50,7 @@ Solution escalate(const Task& task, const ReducedRows& whole, Indices columns, c
 }
 
 Solution solve_full_rank(const Task& task, const QrFactor& factor, const Analysis& analysis) {
-  Solution solution = solve_in_stages(task, Subproblem(factor), factor, analysis);
-  if (const auto escalation = describe(task, factor, solution, false)) {
-    solution = escalate(task, factor, sequence(0, factor.columns()), *escalation);
-    describe(task, factor, solution, true);
-  }
-  return solution;
+  return with_row_results(task, factor, solve_in_stages(task, Subproblem(factor), factor, analysis));
 }
 
 Solution solve_deficient(const Task& task, const ReducedRows& whole, const Basis& basis) {
@@ -100,6 +95,14 @@ Solution solve_with_cutoff(const Task& task, const QrFactor& factor, const Analy
 }
 
 }  // namespace
+
+Solution with_row_results(const Task& task, const ReducedRows& whole, Solution solution) {
+  if (const auto escalation = describe(task, whole, solution, false)) {
+    solution = escalate(task, whole, sequence(0, whole.columns()), *escalation);
+    describe(task, whole, solution, true);
+  }
+  return solution;
+}
 
 Solution solve_from_factor(const Task& task, const QrFactor& factor) {
   const Analysis analysis(factor, task.source.precision());

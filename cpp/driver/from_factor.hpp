@@ -10,4 +10,8 @@ Solution solve_from_factor(const Task& task, const QrFactor& factor);
 // The same for fewer rows than columns.
 Solution solve_underdetermined(const Task& task, const ReducedRows& rows);
 
+// Writes the per-row results of a full-rank solution, if they are wanted. They may need it solved more
+// exactly.
+Solution with_row_results(const Task& task, const ReducedRows& whole, Solution solution);
+
 }  // namespace fastwls

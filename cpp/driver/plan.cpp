@@ -49,14 +49,19 @@ using enum Arrangement;
 
 // Householder QR is not listed: it supports everything, and takes whatever these leave.
 constexpr Capability capabilities[] = {
-    {Path::lanes, stack, basic | inference | min_rows | responses,
+    {Path::lanes, stack, basic | ridge | inference | min_rows | responses,
      [](const Shape& s) {
        return s.members >= tuning::least_lane_members && s.k <= tuning::most_lane_responses && s.p > 0 &&
-              s.p <= std::min(s.n, tuning::most_lane_columns) && s.n <= tuning::most_lane_rows;
+              s.p <= tuning::most_lane_columns && s.n > 0 && (s.p <= s.n || s.has_ridge) &&
+              s.n <= tuning::most_lane_rows;
      }},
-    {Path::windows, windows, basic | inference | min_rows,
+    {Path::lanes, groups, basic | ridge | inference | min_rows,
+     [](const Shape& s) {
+       return s.members >= tuning::least_lane_members && s.p > 0 && s.p <= tuning::most_lane_columns;
+     }},
+    {Path::windows, windows, basic | ridge | inference | min_rows | row_results,
      [](const Shape& s) { return s.p > 0 && s.p <= tuning::most_window_columns; }},
-    {Path::projection, single, basic | inference | responses,
+    {Path::projection, single, basic | ridge | inference | responses,
      [](const Shape& s) {
        return s.k >=
                   std::max(tuning::least_projected_responses, tuning::projected_responses_per_column * s.p) &&
@@ -64,20 +69,17 @@ constexpr Capability capabilities[] = {
      }},
     {Path::dual_ridge, single, basic | ridge | responses,
      [](const Shape& s) { return s.has_ridge && s.n < s.p && s.p >= tuning::least_dual_columns; }},
-    // A nearly square design is seldom conditioned well enough.
-    {Path::cholesky, single, basic | ridge | responses,
+    // A nearly square design is seldom conditioned well enough, unless it is small.
+    {Path::cholesky, single, basic | ridge | inference | min_rows | responses | row_results,
      [](const Shape& s) {
-       return s.p >= tuning::least_cholesky_columns && (4 * s.n >= 5 * s.p || s.has_ridge);
+       return s.p > 0 && (s.has_ridge || 4 * s.n >= 5 * s.p || (s.n >= s.p && s.p <= tuning::small_columns));
      }},
     {Path::underdetermined, single,
      basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,
      [](const Shape& s) { return s.n < s.p; }},
     {Path::transposed, single, basic | norms | lapack | min_rows | responses,
      [](const Shape& s) { return s.n < s.p; }},
-    {Path::unrolled, single, basic | inference | min_rows,
-     [](const Shape& s) { return s.p > 0 && s.p <= std::min(s.n, tuning::unrolled_columns); }},
-    {Path::pinned, single, basic | norms | cutoff | centred_cutoff | lapack | min_rows | whitening,
-     [](const Shape& s) { return s.p <= tuning::kernel_columns; }},
+
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace fastwls {
 
-enum class Arrangement { single, stack, windows };
+enum class Arrangement { single, stack, groups, windows };
 
 struct Workload {
   const Rows& rows;  // of one member, with all the responses that share its design

@@ -28,10 +28,7 @@ void solve_problem(const Rows& rows, const SolveOptions& options, const Slot& sl
   const Task task{source, options, plan, slot};
 
   if (plan.allows(Path::dual_ridge) && solve_dual_ridge(rows, options.ridge, slot)) return;
-  if (plan.allows(Path::cholesky)) {
-    if (const auto solution = solve_by_cholesky(source, options.ridge))
-      return write(*solution, ReducedRows(rows.columns, rows.responses, 0), source, slot);
-  }
+  if (plan.allows(Path::cholesky) && solve_by_cholesky(source, task)) return;
   if (plan.allows(Path::underdetermined)) {
     const ReducedRows kept = copy_weighted_rows(rows, {});
     source.learn(kept.statistics, rows.columns);
@@ -40,10 +37,6 @@ void solve_problem(const Rows& rows, const SolveOptions& options, const Slot& sl
   }
   const QrFactor factor = add_penalty(source, tsqr(rows, {.lapack = options.lapack}));
   if (write_if_empty(source, options, slot)) return;
-  if (plan.allows(Path::unrolled) &&
-      kernel().solve_unrolled(rows.columns, factor.statistics, factor.statistics.sizes.data(), factor.row(0),
-                              rows.precision, slot.results, slot.first))
-    return;
   write(solve_from_factor(task, factor), factor, source, slot);
 }
 

@@ -2,80 +2,11 @@
 
 #include "driver/plan.hpp"
 #include "driver/problem.hpp"
-#include "factor/tsqr.hpp"
+#include "driver/projection.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
 namespace {
-
-constexpr Index responses_per_pass = 96;
-
-// P = W X R^-1 and the weights, both zero in absent rows.
-void form_projector(const Rows& design, const Matrix& inverse, Matrix& projector, Vector& weights) {
-  const Index p = design.columns, height = std::min(design.count, cached_tile_rows(2 * p)),
-              chunk = tuning::tiles_per_chunk * height;
-  parallel_for(ceil_div(design.count, chunk), work_of(design, static_cast<double>(p * (p + 30))),
-               [&](Index task) {
-                 OwnedTile tile(p, height), projected(p, height);
-                 for (Index cursor = task * chunk;
-                      tile.next(design, cursor, std::min(design.count, (task + 1) * chunk));) {
-                   transform_tile(tile, inverse, projected);
-                   for (Index i = 0; i < tile.height; ++i) {
-                     const double weight = weights_of(tile)[i];
-                     if (weight == 0) continue;
-                     weights[tile.source(i)] = weight;
-                     for (Index j = 0; j < p; ++j)
-                       projector[tile.source(i)][j] = weight * column_of(projected, j)[i];
-                   }
-                 }
-               });
-}
-
-// Factors the design alone, and solves every response that one product with its thin Q can certify.
-void solve_by_projection(const Rows& rows, const Slot& slot) {
-  const Rows bare = some_responses(rows, 0, 0);
-  const Index n = rows.count, p = rows.columns;
-  const QrFactor factor = tsqr(bare, {});
-  const Analysis analysis(factor, rows.precision);
-  const double weight_sum = factor.statistics.weight_sum;
-  const bool hopeless = tuning::kernel_backward_error * analysis.amplification * std::sqrt(weight_sum) >
-                            tuning::coef_tolerance ||
-                        !(analysis.condition < tuning::projection_condition);
-  if (factor.statistics.needs_scaling() || !analysis.full_rank || hopeless) return;
-
-  Matrix projector(n, p), defect(p, p);
-  Vector weights(n);
-  form_projector(bare, analysis.inverse, projector, weights);
-  const SharedDesign design{n,
-                            p,
-                            static_cast<Index>(factor.count()),
-                            projector.data(),
-                            weights.data(),
-                            defect.data(),
-                            factor.row(0),
-                            analysis.inverse.data(),
-                            analysis.length2.data(),
-                            analysis.sensitivity2.data(),
-                            analysis.size.data(),
-                            analysis.amplification,
-                            analysis.condition,
-                            weight_sum,
-                            rows.precision};
-  Workspace scratch(kernel().response_workspace(p, p));
-  if (rows.intercept) kernel().project(design, all_ones(), 1, defect.data(), p, scratch.data());
-  kernel().project(design, rows.x, p - rows.intercept, defect.data() + rows.intercept, p, scratch.data());
-  for (Index i = 0; i < p * p; ++i) defect.data()[i] -= factor.row(0)[i];
-
-  const Index block = std::min(responses_per_pass, round_up(ceil_div(rows.responses, 2), max_lanes));
-  parallel_for(ceil_div(rows.responses, block), work_of(rows, static_cast<double>(p * rows.responses)),
-               [&](Index task) {
-                 const Rows part =
-                     some_responses(rows, task * block, std::min(block, rows.responses - task * block));
-                 Workspace work(kernel().response_workspace(p, block));
-                 kernel().solve_responses(design, part.y, part.responses, slot.results,
-                                          slot.first + task * block * slot.step, slot.step, work.data());
-               });
-}
 
 // The responses ride along with the factorisation. One with a missing value has rows of its own, so it goes
 // alone.
@@ -108,7 +39,7 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
     solve_together(rows, options, slot, 0, 1);
     if (rank(0) == p) options = settled;
   }
-  if (projects(options)) solve_by_projection(rows, slot);
+  if (projects(options)) solve_by_projection(rows, options, slot);
 
   // Runs of unsolved responses, bridging the gaps that are cheaper to redo than to factor the design again
   // for.

@@ -1,6 +1,7 @@
 #include "driver/batch.hpp"
 
 #include "driver/blocks.hpp"
+#include "driver/lanes.hpp"
 #include "driver/plan.hpp"
 #include "driver/problem.hpp"
 #include "driver/responses.hpp"
@@ -64,11 +65,12 @@ Rows moved(Rows rows, Index x, Index y, Index weights, Index unwhitened = 0) {
 void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members, const SolveOptions& options,
                     const Results& results) {
   const Index lanes = kernel().lanes;
+  const SmallTask task = lane_task(rows, rows, options, results);
   in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
-    Workspace work(kernel().lane_workspace(rows.columns, rows.count));
+    Workspace work(kernel().lane_workspace(rows.columns, 0));
     Odometer at(axes, nullptr, begin);
     for (Index first = begin; first < end; first += lanes) {
-      LaneGroup group;
+      StackLanes group;
       for (Index l = 0; l < lanes; ++l) {
         group.x_offset[l] = at.x, group.y_offset[l] = at.y, group.weight_offset[l] = at.weights;
         group.member[l] = first + l < end ? first + l : -1;
@@ -77,14 +79,14 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
       }
       const auto next = [&](const View& view, Index offset, Index step) -> Upcoming {
         const bool contiguous = step > 0 && step <= 16 * rows.count * width_of(rows) && first + lanes < end;
-        return {view.data + offset, 1, 0, contiguous ? lanes * step : 0};
+        return {view.data + offset, 1, 0, contiguous ? ceil_div(lanes * step, rows.count) : 0};
       };
-      group.next[0] = next(rows.x, at.x, axes.back().x);
-      group.next[1] = next(rows.y, at.y, axes.back().y);
-      group.next[2] = next(rows.weights, at.weights, axes.back().weights);
-      kernel().solve_lanes(rows, group, results, work.data());
+      group.next_x = next(rows.x, at.x, axes.back().x);
+      group.next_y = next(rows.y, at.y, axes.back().y);
+      group.next_weights = next(rows.weights, at.weights, axes.back().weights);
+      kernel().solve_stack(task, group, work.data());
       for (Index l = 0; l < std::min(lanes, end - first); ++l) {
-        if (results.rank[first + l] != unsolved && results.nobs[first + l] >= options.min_rows) continue;
+        if (is_finished(results, first + l, rows.columns)) continue;
         solve_problem(moved(rows, group.x_offset[l], group.y_offset[l], group.weight_offset[l]), options,
                       {results, first + l, 1});
       }

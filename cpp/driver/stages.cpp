@@ -1,7 +1,7 @@
 #include "driver/stages.hpp"
 
 #include "accuracy/multiprecision.hpp"
-#include "accuracy/pinned.hpp"
+#include "accuracy/orthogonalise.hpp"
 #include "accuracy/refine.hpp"
 #include "rows/tiles.hpp"
 
@@ -50,7 +50,7 @@ class Stages {
     certify_back_substitution();
     if (!source_.can_reread()) return std::move(solution_);
     refine();
-    if (pending_.size() > 0 && !try_pinned()) solve_exactly(pending_, 0);
+    if (pending_.size() > 0) solve_exactly(pending_, 0);
     recheck_exact_fits();
     if (interpolates_) std::ranges::fill(solution_.norm, 0);
     return std::move(solution_);
@@ -63,6 +63,7 @@ class Stages {
     is_refinable_ = is_first_order(conditioning, backward_error_);
     pending_ = Indices(k, uninitialized);
     Index count = 0;
+    bool has_covariance = true;
     for (Index c = 0; c < k; ++c) {
       const double* coef = solution_.coef[c];
       const auto lengths =
@@ -74,7 +75,7 @@ class Stages {
       const bool is_shifted = source_.origin() && source_.origin()[problem_.whole.columns() + c] != 0;
       is_refinable_ &= is_shifted || escapes_underflow(lengths.y, analysis_.size[p + c]);
       if (source_.can_reread()) {
-        is_refinable_ &= certifies_covariance(bound, task_.detail());  // refinement would not improve it
+        has_covariance &= certifies_covariance(bound, task_.detail());
       } else {
         solution_.norm_error[c] = bound.norm_error;
       }
@@ -82,6 +83,7 @@ class Stages {
       if (!certifies(bound, detail_)) pending_[count++] = c;
     }
     pending_.shrink(count);
+    is_refinable_ = is_refinable_ && (has_covariance || improve_covariance());  // refinement would not
     if (is_refinable_) return;
     pending_ = sequence(0, k);
     std::ranges::fill(solution_.error_bound, HUGE_VAL);
@@ -95,25 +97,27 @@ class Stages {
         Refinement(source_, problem_, factor_, analysis_, contraction).improve(solution_, pending_, detail_);
   }
 
-  bool try_pinned() {
-    if (!task_.plan.allows(Path::pinned) || problem_.columns) return false;
-    auto pinned = solve_pinned(*source_.rows(), problem_.whole, detail_);
-    if (pinned) solution_ = std::move(*pinned);
-    return pinned.has_value();
+  bool improve_covariance() {
+    const RowStatistics& rows = problem_.whole.statistics;
+    if (!source_.rows() || rows.needs_scaling() || rows.weight_ratio() > tuning::stiff_weights) return false;
+    auto better = orthogonalise(source_, problem_, {{}, analysis_.inverse, analysis_.length2}, problem_.size);
+    if (!better) return false;
+    solution_.cov_factor = std::move(better->cov_factor);
+    adopt(std::move(*better), solution_);
+    return true;
   }
 
   void solve_exactly(const Indices& responses, Index extra_bits) {
     solution_.multiprecision =
         std::make_shared<MultiprecisionSystem>(source_, problem_, responses, extra_bits);
     solution_.multiprecision->write(solution_, task_.wants_covariance());
+    solution_.basis = nullptr, solution_.condition = analysis_.condition;
   }
 
-  // A fit is called exact by y's largest value, which a sentinel that the fit meets makes meaningless.
   void recheck_exact_fits() {
-    if (detail_ < Detail::norms || !source_.rows()) return;
+    if (detail_ < Detail::norms) return;
     for (Index c = 0; c < factor_.responses(); ++c) {
-      const Index bits = solution_.norm[c] == 0 ? response_range(some_responses(*source_.rows(), c, 1)) : 0;
-      if (bits > tuning::sentinel_bits)
+      if (const Index bits = sentinel_bits(source_, solution_, c))
         solve_exactly(sequence(c, 1), 2 * bits);  // a sum of squares doubles the range
     }
   }
@@ -132,6 +136,12 @@ class Stages {
 };
 
 }  // namespace
+
+Index sentinel_bits(const RowSource& source, const Solution& solution, Index response) {
+  if (solution.norm[response] != 0 || !source.rows()) return 0;
+  const Index bits = response_range(some_responses(*source.rows(), response, 1));
+  return bits > tuning::sentinel_bits ? bits : 0;
+}
 
 Solution solve_in_stages(const Task& task, const Subproblem& problem, const QrFactor& factor,
                          const Analysis& analysis) {

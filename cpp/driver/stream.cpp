@@ -11,6 +11,8 @@
 namespace fastwls {
 namespace {
 
+Shift<double> shift_to(const Vector& origin) { return {origin.size() > 0 ? 0 : -1, origin.data()}; }
+
 constexpr Index sampled_rows = 32;
 
 // A guess at each column's mean from a few rows, or zero where the column is nearly centred as it is. Sums
@@ -53,9 +55,7 @@ bool is_near_mean(const QrFactor& factor, const Vector& origin) {
 
 QrFactor factor_near_mean(const Rows& rows, Vector& origin) {
   origin = sampled_origin(rows);
-  const auto factor_rows = [&] {
-    return tsqr(rows, {.log_weights = true, .origin = origin.size() ? origin.data() : nullptr});
-  };
+  const auto factor_rows = [&] { return tsqr(rows, {.log_weights = true, .shift = shift_to(origin)}); };
   QrFactor factor = factor_rows();
   if (factor.statistics.needs_scaling()) {
     origin = {};
@@ -99,7 +99,7 @@ struct Stream::Solved {
 Stream::Stream(const Rows& rows) : factor_(0, 0) {
   factor_ = factor_near_mean(rows, origin_);
   if (factor_.statistics.weight_ratio() > tuning::mild_weight_ratio)
-    unweighted_ = tsqr(rows, {.unweighted = true, .origin = origin_.size() ? origin_.data() : nullptr});
+    unweighted_ = tsqr(rows, {.unweighted = true, .shift = shift_to(origin_)});
 }
 
 Stream::Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted)

@@ -11,8 +11,7 @@ namespace {
 
 // Shapes that fill the registers of Kernel::add_product.
 constexpr Index strip_columns = 32, block_rows = 24, substitution_rows = 6;
-// Sums of squares between this and its reciprocal have lost nothing to underflow or overflow.
-constexpr double tiny_squares = 0x1p-900;
+using tuning::tiny_squares;
 
 // Columns [left, right) of R^-1, by back substitution.
 void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {

@@ -1,47 +1,78 @@
 #include "factor/gram.hpp"
 
+#include "kernel/gram_bound.hpp"
 #include "rows/tiles.hpp"
+#include "support/float_mode.hpp"
 
 namespace fastwls {
 namespace {
 
-constexpr Index gram_tile_rows = 256;
-constexpr Index panel_columns = 96;  // of a tile: a fifth of a typical second-level cache
+// How the rows are divided, which fixes the order of every sum.
+struct Layout {
+  explicit Layout(const Rows& rows)
+      : tile_rows(rows.columns > tuning::narrow_gram_columns ? tuning::wide_gram_rows
+                                                             : tuning::gram_rows_per_lane * kernel().lanes),
+        is_shared(rows.columns > tuning::shared_gram_columns),
+        work(work_of(rows, static_cast<double>(width_of(rows)) * static_cast<double>(rows.columns) / 2)),
+        chunks(is_shared || rows.count <= tile_rows
+                   ? 1
+                   : chunk_count(rows.count, tile_rows * tuning::tiles_per_chunk, work)) {}
 
-// Beyond this width the threads share one matrix, a panel each, instead of keeping one apiece.
-constexpr Index shared_gram_columns = 400;
+  Index tile_rows;
+  bool is_shared;
+  double work;
+  Index chunks;
+};
 
-Index longest_chunk(const Rows& rows) {
-  return rows.columns > shared_gram_columns ? std::max<Index>(rows.count, 1)
-                                            : gram_tile_rows * tuning::tiles_per_chunk;
+// Adds the products of the weighted tile's columns from `top` on, for one panel, with those that follow them.
+void add_panel(const Tile& tile, Index top, GramMatrix& gram, const Upcoming& upcoming) {
+  const Index p = gram.columns(), bottom = top + tuning::gram_panel_columns;
+  const bool is_last = bottom >= p, has_one_response = tile.columns == p + 1;
+  kernel().cross(tile, top, is_last ? p + has_one_response : bottom, gram.sums.data(), tile.columns,
+                 upcoming);
+  for (Index j = p; is_last && !has_one_response && j < tile.columns; ++j) {
+    Tile response = tile;
+    response.data = column_of(tile, j), response.columns = 1;
+    kernel().cross(response, 0, 1, gram.sums[p] + j, 0, {});
+  }
 }
 
-double work_of_gram(Index count, const Rows& rows) {
-  return static_cast<double>(count) * static_cast<double>(width_of(rows)) *
-         static_cast<double>(rows.columns / 2 + 24);
+void add_tile(const Tile& tile, const ChangeOfBasis& change, GramMatrix& gram, const Upcoming& upcoming) {
+  change.weigh(tile, gram.statistics);
+  for (Index top = 0; top < gram.columns(); top += tuning::gram_panel_columns)
+    add_panel(tile, top, gram, top == 0 ? upcoming : Upcoming{});
 }
 
-// Packs `slab` tiles at a time, and adds them to the matrix in order.
-GramMatrix gram_of_chunk(const Rows& rows, Index begin, Index end, Index slab) {
-  const Index width = width_of(rows);
+GramMatrix gram_of_chunk(const Rows& rows, Index begin, Index end, Index tile_rows,
+                         const ChangeOfBasis& change) {
+  std::optional<FlushUnderflow> flush;
+  if (end - begin > tuning::unflushed_rows) flush.emplace();
   GramMatrix gram(rows.columns, rows.responses);
-  std::vector<std::optional<OwnedTile>> tiles(slab);
-  std::vector<RowStatistics> statistics(slab, RowStatistics(width));
-  for (Index start = begin; start < end; start += slab * gram_tile_rows) {
-    const Index stop = std::min(end, start + slab * gram_tile_rows),
-                count = ceil_div(stop - start, gram_tile_rows);
-    parallel_for(count, 24.0 * static_cast<double>((stop - start) * width), [&](Index t) {
-      if (!tiles[t]) tiles[t].emplace(width, gram_tile_rows);
-      Index cursor = start + t * gram_tile_rows;
-      if (tiles[t]->next(rows, cursor, std::min(stop, cursor + gram_tile_rows)))
-        statistics[t].weigh(*tiles[t]);
+  OwnedTile tile(width_of(rows), std::min(tile_rows, end - begin));
+  for (Index cursor = begin; tile.next(rows, cursor, end);)
+    add_tile(tile, change, gram, upcoming_rows(rows, tile, cursor));
+  return gram;
+}
+
+// The threads pack a few tiles, and then each adds them all, in order, to its own panels.
+GramMatrix shared_gram(const Rows& rows, const Layout& layout, const ChangeOfBasis& change) {
+  const Index width = width_of(rows), slab_rows = tuning::shared_gram_tiles * layout.tile_rows;
+  GramMatrix gram(rows.columns, rows.responses);
+  std::vector<std::optional<OwnedTile>> tiles(tuning::shared_gram_tiles);
+  std::vector<RowStatistics> statistics(tiles.size(), RowStatistics(width));
+  for (Index start = 0; start < rows.count; start += slab_rows) {
+    Rows slab = rows;
+    slab.count = std::min(slab_rows, rows.count - start);
+    const Index count = ceil_div(slab.count, layout.tile_rows);
+    parallel_for(count, work_of(slab, 0), [&](Index t) {
+      if (!tiles[t]) tiles[t].emplace(width, std::min(layout.tile_rows, rows.count));
+      Index cursor = start + t * layout.tile_rows;
+      if (tiles[t]->next(rows, cursor, std::min(rows.count, cursor + layout.tile_rows)))
+        change.weigh(*tiles[t], statistics[t]);
     });
-    parallel_for(ceil_div(rows.columns, panel_columns), work_of_gram(stop - start, rows), [&](Index panel) {
-      const Index top = panel * panel_columns;
+    parallel_for(ceil_div(rows.columns, tuning::gram_panel_columns), layout.work, [&](Index panel) {
       for (Index t = 0; t < count; ++t) {
-        if (tiles[t]->height > 0)
-          kernel().cross(*tiles[t], top, std::min(rows.columns, top + panel_columns), gram.sums.data(),
-                         width);
+        if (tiles[t]->height > 0) add_panel(*tiles[t], panel * tuning::gram_panel_columns, gram, {});
       }
     });
   }
@@ -51,30 +82,52 @@ GramMatrix gram_of_chunk(const Rows& rows, Index begin, Index end, Index slab) {
 
 }  // namespace
 
-GramMatrix form_gram(const Rows& rows) {
-  const bool shared = rows.columns > shared_gram_columns;
-  const double work = shared ? 0 : work_of_gram(rows.count, rows);
+GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change) {
+  const Layout layout(rows);
+  if (layout.is_shared) return shared_gram(rows, layout, change);
   return reduce_chunks(
-      rows.count, chunk_count(rows.count, longest_chunk(rows), rows.count > 2 * gram_tile_rows ? work : 0),
-      work, [&](Index begin, Index end) { return gram_of_chunk(rows, begin, end, shared ? 4 : 1); },
+      rows.count, layout.chunks, layout.work,
+      [&](Index begin, Index end) { return gram_of_chunk(rows, begin, end, layout.tile_rows, change); },
       [](GramMatrix& into, const GramMatrix& other) { into.merge(other); });
 }
 
-Index gram_additions(const Rows& rows) {
-  // Within a tile, over a chunk's tiles, and up the tree of merges.
-  return gram_tile_rows / kernel().lanes + longest_chunk(rows) / gram_tile_rows +
-         std::numeric_limits<std::uint64_t>::digits;
+GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift) {
+  const Layout layout(rows);
+  if (layout.is_shared || rows.count > layout.tile_rows) return form_gram(rows, shift = choose_shift(rows));
+  // The only tile is its own sample.
+  GramMatrix gram(rows.columns, rows.responses);
+  OwnedTile tile(width_of(rows), rows.count);
+  if (Index cursor = 0; tile.next(rows, cursor, rows.count))
+    add_tile(tile, shift = choose_shift(rows, tile, tuning::shift_sample_rows / 2), gram, {});
+  return gram;
+}
+
+double gram_backward_error(const Rows& rows) {
+  const Layout layout(rows);
+  // Down a lane, over a chunk's tiles, and in the trees over lanes and over chunks.
+  const Index lanes = kernel().lanes;
+  return gram_backward_error(ceil_div(std::min(rows.count, layout.tile_rows), lanes) +
+                                 ceil_div(rows.count, layout.chunks * layout.tile_rows) +
+                                 std::bit_width(static_cast<std::uint64_t>(lanes * layout.chunks)),
+                             rows.columns);
+}
+
+bool GramMatrix::is_in_range() const {
+  bool sound = statistics.count > 0 && !statistics.needs_scaling();
+  for (Index j = 0; j < sums.columns(); ++j) {
+    sound &= squared_length(j) < 1 / tuning::tiny_squares &&
+             is_above_underflow(squared_length(j), statistics.sizes[j], statistics.weight_min);
+  }
+  return sound;
 }
 
 void GramMatrix::merge(const GramMatrix& other) {
   statistics.merge(other.statistics);
-  for (Index i = 0; i < sums.rows(); ++i) {
-    for (Index j = i; j < sums.columns(); ++j) sums[i][j] += other.sums[i][j];
-  }
+  for (Index i = 0; i < sums.rows(); ++i) add_multiple(sums[i] + i, 1, other.sums[i] + i, sums.columns() - i);
 }
 
 std::optional<QrFactor> cholesky_factor(const GramMatrix& gram) {
-  const Index p = gram.sums.rows(), width = gram.sums.columns();
+  const Index p = gram.columns(), width = gram.sums.columns();
   QrFactor factor(p, width - p);
   factor.statistics = gram.statistics;
   for (Index i = 0; i < p; ++i) {
@@ -82,6 +135,8 @@ std::optional<QrFactor> cholesky_factor(const GramMatrix& gram) {
     std::copy(gram.sums[i] + i, gram.sums[i] + width, factor.row(i) + i);
   }
   if (!factor_definite(factor.row(0), p, width)) return {};
+  for (Index c = 0; c < width - p; ++c)
+    factor.squares()[c] = std::max(0.0, gram.squared_length(p + c) - factor.explained(c));
   return factor;
 }
 

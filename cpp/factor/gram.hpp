@@ -4,25 +4,35 @@
 #include <optional>
 
 #include "factor/qr_factor.hpp"
+#include "rows/change_of_basis.hpp"
 
 namespace fastwls {
 
 // Unscaled, so it may be infinite or NaN.
 struct GramMatrix {
-  GramMatrix(Index columns, Index responses)
-      : statistics(columns + responses), sums(columns, columns + responses) {}
+  GramMatrix(Index column_count, Index responses)
+      : statistics(column_count + responses), sums(column_count + 1, column_count + responses) {}
 
   RowStatistics statistics;
-  Matrix sums;  // the upper trapezoid of X'W[X Y]
+  // The upper trapezoid of X'W[X Y]. The last row goes on with each response's y'Wy.
+  Matrix sums;
+
+  Index columns() const { return sums.rows() - 1; }
+  double squared_length(Index j) const { return sums[std::min(j, columns())][j]; }
+  // Whether it is finite and needs no scaling.
+  bool is_in_range() const;
 
   void merge(const GramMatrix& other);
 };
 
-GramMatrix form_gram(const Rows& rows);
-// The most additions behind any entry of that matrix.
-Index gram_additions(const Rows& rows);
+// These two throw InvalidValue at an invalid weight. The second chooses `shift` itself.
+GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change = {});
+GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift);
 
-// Nothing unless the matrix is positive definite. The responses' squares are left at zero.
+// Of those matrices and their Cholesky factors, as kernel/gram_bound.hpp uses it.
+double gram_backward_error(const Rows& rows);
+
+// Nothing unless the matrix is positive definite. The responses' squares come by subtraction.
 std::optional<QrFactor> cholesky_factor(const GramMatrix& gram);
 
 }  // namespace fastwls

@@ -21,7 +21,7 @@ struct Chunk {
       for (Index i = 0; options.unweighted && i < tile.height; ++i)
         weights_of(tile)[i] = weights_of(tile)[i] > 0;
       if (scaling) scaling->scale(tile);
-      statistics.weigh(tile, scaling ? nullptr : options.origin);
+      statistics.weigh(tile, scaling ? Shift<double>{} : options.shift);
       if (options.log_weights) statistics.log_weight_sum += kernel().sum_log_weights(tile);
       use(tile, cursor);
     }
@@ -120,11 +120,11 @@ ReducedRows copy_weighted_rows(const Rows& rows, const QrOptions& options) {
   return kept;
 }
 
-QrFactor add_penalty(RowSource& source, QrFactor data) {
+QrFactor add_penalty(RowSource& source, QrFactor data, const Shift<double>& shift) {
   source.learn(data.statistics, data.columns());
   if (!source.penalty()) return data;
   // With the penalty on top, a heavy one does not drown the small coefficients that it leaves.
-  QrFactor both = tsqr(*source.penalty(), {.lapack = source.prefers_lapack()});
+  QrFactor both = tsqr(*source.penalty(), {.lapack = source.prefers_lapack(), .shift = shift});
   both.merge(data, source.prefers_lapack());
   return both;
 }

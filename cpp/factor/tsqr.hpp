@@ -10,17 +10,17 @@ namespace fastwls {
 
 struct QrOptions {
   bool lapack = false;
-  bool unweighted = false;         // give every present row the weight 1
-  bool log_weights = false;        // fill in log_weight_sum
-  const double* origin = nullptr;  // subtracted from each row of [X Y], unless the data needs scaling
+  bool unweighted = false;   // give every present row the weight 1
+  bool log_weights = false;  // fill in log_weight_sum
+  Shift<double> shift{};     // ignored if the data needs scaling
 };
 
 // These two throw InvalidValue. The second is for fewer rows than columns, which are their own reduction.
 QrFactor tsqr(const Rows& rows, const QrOptions& options);
 ReducedRows copy_weighted_rows(const Rows& rows, const QrOptions& options);
 
-// Tells `source` of `data`, the factor of its rows, and returns their factor with the ridge.
-QrFactor add_penalty(RowSource& source, QrFactor data);
+// Tells `source` of `data`, the factor of its rows after `shift`, and returns their factor with the ridge.
+QrFactor add_penalty(RowSource& source, QrFactor data, const Shift<double>& shift = {});
 
 // Of the design as the caller gave it, before any whitening, with the ridge's rows.
 ReducedRows reduce_unweighted(const RowSource& source, Index columns, Index responses);

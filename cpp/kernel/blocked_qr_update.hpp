@@ -12,7 +12,7 @@ namespace {
 
 struct Panel {
   const Vec* tails;
-  Reflector<double> reflectors[block_short];
+  Reflector reflectors[block_short];
   double overlap[block_short][block_short];
 };
 
@@ -21,7 +21,7 @@ void apply_panel(const Panel& panel, Vec* column, Index count, Index stride, dou
   constexpr int tall = block_short, groups = (Wide + lanes - 1) / lanes;
   const Vec* tails = panel.tails;
   Vec sum[tall][Wide] = {};
-  dot_block(tails, column, count, stride, sum);
+  dot_block(tails, column, count, stride, sum, NoPrefetch{});
 
   double steps[tall][groups * lanes];
   FASTWLS_UNROLL
@@ -73,7 +73,7 @@ void update_qr_blocked(const Tile& tile, Index first, Index pivots, double* r, d
     double* row = r + j * columns;
     update_qr(part(j, block_short), block_short, row + j, columns, row, work, Upcoming{}, panel.reflectors);
     cross_block<block_short - 1, block_short>(panel.tails, panel.tails, count, stride, panel.overlap[0],
-                                              block_short);
+                                              block_short, NoPrefetch{});
     const Index strips = ceil_div(columns - j - block_short, block_long);
     Upcoming share{upcoming.data, lesser(block_short, upcoming.pieces), upcoming.stride, upcoming.bytes};
     const Index bytes = strips ? round_up(ceil_div(upcoming.bytes, strips), 64) : 0;

@@ -76,9 +76,8 @@ Conditioning<Real> conditioning_of(Index p, const Real* r, Index stride, const R
 // A column's unweighted length is at most size * sqrt(count), and weights shrink its distance from the
 // others by no less than sqrt(weight_max). So R can prove full rank, though never deficiency.
 template <class Real>
-auto proves_full_rank(const Conditioning<Real>& conditioning, Real count, Real weight_max,
-                      const Precision& precision) {
-  return conditioning.amplification * root(count * weight_max) < 0.5 / rank_tolerance_for(precision.design);
+auto proves_full_rank(Real amplification, Real count, Real weight_max, const Precision& precision) {
+  return amplification * root(count * weight_max) < 0.5 / rank_tolerance_for(precision.design);
 }
 
 // coef := R^-1 coef

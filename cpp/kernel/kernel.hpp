@@ -6,6 +6,8 @@
 #include "support/results.hpp"
 #include "tuning.hpp"
 
+#define FASTWLS_INLINE [[gnu::always_inline]] inline
+
 namespace fastwls {
 
 inline constexpr Index max_lanes = 8;
@@ -37,6 +39,14 @@ struct WeightSums {
   Real count, weight_sum, weight_max, weight_min, log_weight_sum;
 };
 
+// Subtracts multiples[j] times the constant column from column j of [X Y]. That is an exact change of basis
+// whether or not the column is really constant. Its own multiple is zero.
+template <class Real>
+struct Shift {
+  Index constant = -1;  // negative for no shift
+  const Real* multiples = nullptr;
+};
+
 // Memory that the next tile will need: `pieces` runs of `bytes` each, `stride` apart.
 struct Upcoming {
   const char* data;
@@ -60,20 +70,55 @@ struct TwoSidedStep {
   double *u, *old_u, *z, *t, *v;
 };
 
-// Members of a batch with one response each, `offset` bytes away from the member that `rows` describes.
-struct LaneGroup {
-  Index x_offset[max_lanes], y_offset[max_lanes], weight_offset[max_lanes], member[max_lanes];
-  Upcoming next[3];  // the next group's X, y and weights, each as one piece
+// What the small solvers need besides their rows. Each problem has one response.
+struct SmallTask {
+  const Rows& rows;
+  const Results& results;
+  const double* ridge;  // null, or one for each column
+  bool has_intercept;   // column 0 is left out of a minimum norm
+  Index min_rows;       // in lanes, a member with fewer gets the rank too_few_rows, and its nobs
+  Index constant;       // in lanes, the column to shift by, or negative
 };
 
-// A well-conditioned design, factored once for many responses. Square matrices are p x p and row-major.
+// In the next two, a lane whose member is negative is not solved.
+
+// Members of a stack, each `offset` bytes away from the one that the task's rows describe.
+struct StackLanes {
+  Index x_offset[max_lanes], y_offset[max_lanes], weight_offset[max_lanes], member[max_lanes];
+  Upcoming next_x, next_y, next_weights;  // the next members' memory, with the bytes for each row of these
+};
+
+// Groups, each of `count` rows that are stored at `order`.
+struct GroupLanes {
+  const Index* order[max_lanes];
+  Index count[max_lanes], member[max_lanes];
+};
+
+// The lanes * span windows that end at rows from `first` on. span is at most `window`.
+struct WindowLanes {
+  Index window, first, span;
+};
+
+// A design that is factored once for many responses, in well-conditioned columns X' = X T. Square matrices
+// are p x p and row-major.
 struct SharedDesign {
   Index rows, columns, present;
-  const double* projector;  // n x p, row-major: P = W X R^-1, which is sqrt(W) Q but for rounding
+  const double* projector;  // n x p, row-major: P = W X' R^-1, which is sqrt(W) Q but for rounding
   const double* weights;    // n, zero in absent rows
-  const double* defect;     // P'X - R
-  const double *r, *inverse, *length2, *sensitivity2, *size;
-  double amplification, condition, weight_sum;
+  const double* defect;     // P'X' - R
+  const double *r, *length2;
+  const double* change;  // T, or null for the identity
+
+  // If `constant` is not negative, each response is shifted by that column to be zero in the row `anchor`.
+  Index constant, anchor;
+  const double* constant_values;  // n, zero in absent rows
+  // What a ridge on the constant adds to P'y' and to y''Wy', for a multiple of 1.
+  const double* penalty_projection;
+  double penalty_squares;
+
+  // Of the caller's columns.
+  const double *cov_factor, *sensitivity2, *given_length2, *size;
+  double amplification, condition, covariance_error, weight_sum;
   Precision precision;
 };
 
@@ -85,18 +130,20 @@ struct Kernel {
   // at an invalid weight.
   bool (*read)(const Rows& rows, Index& cursor, Index end, Tile& tile);
   // Adds the tile to `sums`, all but log_weight_sum, and raises `sizes` to each column's largest magnitude.
-  // Then subtracts `origin` from each row, unless it is null, and multiplies the row by its weight's root.
-  void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const double* origin);
+  // Then shifts each row, and multiplies it by its weight's root.
+  void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift);
+  // sums[j] += the weighted sum of the magnitudes of the shifted column j, for j < p.
+  void (*sum_magnitudes)(const Tile& tile, Index p, const Shift<double>& shift, double* sums);
   double (*sum_log_weights)(const Tile& tile);
   // Replaces the row-major trapezoid r (pivots x tile.columns) by that of [r; tile], and adds to the
   // responses' residual sums of squares, which follow it. max_lanes more doubles after those must be
   // writable. Destroys the tile, whose columns before `first` must be zero. `work` holds 2 * (tile.columns +
   // max_lanes) doubles.
   void (*update_qr)(const Tile& tile, Index first, Index pivots, double* r, double* work, Upcoming upcoming);
-  // For at most unrolled_columns and one response: writes the member and returns true if `r`, laid out as
-  // for update_qr, certifies it.
-  bool (*solve_unrolled)(Index p, const WeightSums<double>& sums, const double* sizes, const double* r,
-                         const Precision& precision, const Results& results, Index member);
+  // For at most small_columns: writes the member if `sums`, the square Gram matrix of the shifted [X y],
+  // certifies it.
+  void (*solve_small)(const SmallTask& task, const WeightSums<double>& weights, const double* sizes,
+                      const double* sums, const Shift<double>& shift, double backward_error, Index member);
   // Writes y - X (high + low) to the tile's two working columns, as a double-double. `reach` is at least
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,
@@ -104,8 +151,8 @@ struct Kernel {
   // Adds X'W times those residuals to (high, low), and returns their weighted sum of squares.
   double (*gradient)(const Tile& tile, Index p, const double* size, double* high, double* low,
                      const Upcoming& upcoming);
-  // gram[i * stride + j] += column i . column j, for i in [top, bottom) and at least every j >= i.
-  void (*cross)(const Tile& tile, Index top, Index bottom, double* gram, Index stride);
+  // gram[i * stride + j] += column i . column j, for i in [top, bottom) and every j >= i.
+  void (*cross)(const Tile& tile, Index top, Index bottom, double* gram, Index stride, Upcoming upcoming);
   // c += sign * a b, over `columns` columns of the row-major b and c.
   void (*add_product)(const Product& product, double sign, Index columns, double* c, Index stride);
   // out[i] := 1 - the squared length of row i. `out` is aligned.
@@ -117,16 +164,17 @@ struct Kernel {
 
   // The rest solve one problem to a lane. They write the members that they can certify, and leave the
   // rank of the others untouched. `work` is aligned to a cache line.
-  Index (*lane_workspace)(Index columns, Index rows);
-  void (*solve_lanes)(const Rows& rows, const LaneGroup& group, const Results& results, double* work);
-  // Solves the lanes * span windows that end at rows from `first` on. span is at most `window`.
-  void (*solve_windows)(const Rows& rows, Index window, Index first, Index span, const Results& results,
-                        double* work);
+  Index (*lane_workspace)(Index columns, Index span);
+  void (*solve_stack)(const SmallTask& task, const StackLanes& stack, double* work);
+  void (*solve_groups)(const SmallTask& task, const GroupLanes& groups, double* work);
+  // Takes only the members marked unsolved. Per-row results are one for each member: its last row's.
+  void (*solve_windows)(const SmallTask& task, const WindowLanes& windows, double* work);
   Index (*response_workspace)(Index p, Index responses);
   // Column c of y is member first + c * step.
   void (*solve_responses)(const SharedDesign& design, const View& y, Index responses, const Results& results,
                           Index first, Index step, double* work);
-  // out[j * stride + c] := column j of the projector . column c of y, summed as solve_responses does.
+  // For a design with no shift: out[j * stride + c] := column j of the projector . column c of y, summed as
+  // solve_responses does.
   void (*project)(const SharedDesign& design, const View& y, Index responses, double* out, Index stride,
                   double* work);
 };

@@ -1,170 +1,272 @@
-// Small problems, one to a lane.
+// Small problems, one to a lane. Each is tried in doubles, and if need be again in double-double, which also
+// resolves an exact dependence.
 #pragma once
 
-#include "kernel/qr_update.hpp"
-#include "kernel/small_solve.hpp"
+#include "kernel/lane_sums.hpp"
+#include "kernel/small_cholesky.hpp"
 
 namespace fastwls {
 namespace {
 
-// Factors and solves with one response. A factor is its WeightSums, the columns' sizes, R and the residual
-// sum of squares; factors live on a stack. The first row that is added must belong to every problem that is
-// solved.
-class LaneSolver {
+// Where each lane's rows come from.
+class LaneReader {
  public:
-  static Index workspace(Index columns, Index rows) {
-    // Each halving of the windows, and of the rows of a long problem, takes one more factor.
-    const Index depth = 64 - __builtin_clzll(rows | 1) + 2;
-    return lanes * (fixed_size(columns + 1) + 2 * depth * factor_size(columns + 1));
-  }
+  explicit LaneReader(const Rows& rows) : rows_(rows) {}
 
-  LaneSolver(const Rows& rows, const Results& results, double* work)
-      : rows_(rows),
-        results_(results),
-        p_(rows.columns),
-        q_(p_ + 1),
-        size_(factor_size(q_)),
-        tile_{work, lanes * column_size, q_, lanes * tuning::lane_tile_rows, 0, nullptr, 0, false},
-        anchor_(vector_column(tile_, q_ + extra_tile_columns)),
-        scratch_(anchor_ + q_) {}
-
-  // Returns the bottom of the stack, with no rows in it.
-  Vec* start() const { return clear(vectors(tile_.data) + fixed_size(q_)); }
-
-  // Returns a copy of `factor`, above it on the stack.
-  Vec* push_copy(Vec* factor) const {
-    for (Index i = 0; i < size_; ++i) factor[size_ + i] = factor[i];
-    return factor + size_;
-  }
-
-  // Adds rows [first, first + count) to the factor at the top of the stack. load(start, tile) fills
-  // the tile with rows from `start` on, and decoded weights, and returns what to prefetch.
-  template <class Load>
-  void add(Vec* factor, Index first, Index count, const Load& load) {
-    if (count > tuning::lane_chunk_rows) {
-      add(factor, first, count / 2, load);
-      add(clear(factor + size_), first + count / 2, count - count / 2, load);
-      return merge(factor, factor + size_);
+  // Fills the tile with `count` rows from `start` on, and returns what to prefetch. Absent rows are zero, and
+  // an invalid weight is NaN.
+  Upcoming read(Index start, Index count, Tile& tile) const {
+    tile.height = lanes * count;
+    const Upcoming upcoming = gather_rows(start, tile);
+    Vec* weights = vector_column(tile, tile.columns);
+    if (rows_.drop_missing || !are_ordinary(weights, count)) {
+      for (Index i = 0; i < count; ++i)
+        weights[i] = is_valid_weight(weights[i]) ? weights[i] : broadcast(__builtin_nan(""));
+      clear_absent_rows(rows_, tile);
     }
-    for (Index start = 0; start < count; start += tuning::lane_tile_rows) {
-      tile_.height = lanes * lesser(tuning::lane_tile_rows, count - start);
-      const Upcoming upcoming = load(first + start, tile_);
-      Vec* weights = vector_column(tile_, q_);
-      Mask valid = ~Mask{}, absent{};
-      for (Index i = 0; i < tile_.height / lanes; ++i) {
-        valid &= is_valid_weight(weights[i]);
-        absent |= weights[i] == 0;
-      }
-      if (rows_.drop_missing || any(absent)) clear_absent_rows(rows_, tile_);
-      centre_and_weigh(factor);
-      sums_of(factor).weight_max = valid ? sums_of(factor).weight_max : broadcast(infinity);
-      update(factor, upcoming);
-    }
+    return upcoming;
   }
 
-  // A negative member is skipped.
-  void solve(Vec* factor, Path path, const Index* member) const {
-    finish_small<Vec>({p_, sums_of(factor), sizes_of(factor), r_of(factor)}, is_centred_ ? anchor_ : nullptr,
-                      rows_.precision, path, results_, member, scratch_);
+ protected:
+  virtual Upcoming gather_rows(Index start, const Tile& tile) const = 0;
+
+  // fill(view, target) copies one argument's rows.
+  template <class Fill>
+  FASTWLS_INLINE void fill_tile(const Tile& tile, const Fill& fill) const {
+    fill_values(rows_, tile, fill);
+    fill(rows_.weights, target_in(tile, tile.columns, 1));
+    decode_weights(rows_, vector_column(tile, tile.columns), tile.height / lanes);
   }
 
- private:
-  static constexpr Index column_size = tuning::lane_tile_rows + 1;
-  static constexpr Index sums_size = sizeof(WeightSums<Vec>) / sizeof(Vec);
-  static Index factor_size(Index q) { return sums_size + q + (q - 1) * q + 1; }
-  static Index fixed_size(Index q) {
-    return (q + extra_tile_columns) * column_size + q * q + 4 * q + 2 * max_lanes;
-  }
-
-  static WeightSums<Vec>& sums_of(Vec* factor) { return *reinterpret_cast<WeightSums<Vec>*>(factor); }
-  static Vec* sizes_of(Vec* factor) { return factor + sums_size; }
-  Vec* r_of(Vec* factor) const { return sizes_of(factor) + q_; }
-
-  Vec* clear(Vec* factor) const {
-    for (Index i = 0; i < size_; ++i) factor[i] = Vec{};
-    sums_of(factor).weight_min = broadcast(infinity);
-    return factor;
-  }
-
-  // Where column 0 looks like an intercept, the others are measured from the first row. That rounds only
-  // the differences, and spares uncentred data a refinement, which would reread all of a window's rows.
-  void centre_and_weigh(Vec* factor) {
-    const Vec* constant = vector_column(tile_, 0);
-    if (!has_anchor_) {
-      has_anchor_ = true;
-      is_centred_ = any(constant[0] == 1);
-      for (Index j = 1; is_centred_ && j < q_; ++j)
-        anchor_[j] = constant[0] == 1 ? vector_column(tile_, j)[0] : Vec{};
-    }
-    if (!is_centred_) return weigh(tile_, sums_of(factor), sizes_of(factor));
-    Vec* sizes = scratch_;  // the promise is in terms of the original columns
-    for (Index j = 1; j < q_; ++j) {
-      Vec *column = vector_column(tile_, j), size = sizes_of(factor)[j];
-      const Vec shift = -anchor_[j];
-      for (Index i = 0, count = tile_.height / lanes; i < count; ++i) {
-        raise_to(size, magnitude(column[i]));
-        column[i] = exact_multiply_add(shift, constant[i], column[i]);
-      }
-      sizes[j] = size;
-    }
-    weigh(tile_, sums_of(factor), sizes_of(factor));
-    for (Index j = 1; j < q_; ++j) sizes_of(factor)[j] = sizes[j];
-  }
-
-  void update(Vec* factor, const Upcoming& upcoming) const {
-    update_qr(tile_, p_, r_of(factor), q_, r_of(factor) + p_ * q_, scratch_, upcoming);
-  }
-
-  void merge(Vec* factor, Vec* other) {
-    sums_of(factor).count += sums_of(other).count;
-    sums_of(factor).weight_sum += sums_of(other).weight_sum;
-    raise_to(sums_of(factor).weight_max, sums_of(other).weight_max);
-    for (Index j = 0; j < q_; ++j) raise_to(sizes_of(factor)[j], sizes_of(other)[j]);
-    r_of(factor)[p_ * q_] += r_of(other)[p_ * q_];
-    for (Index start = 0; start < p_; start += tuning::lane_tile_rows) {
-      const Index count = lesser(tuning::lane_tile_rows, p_ - start);
-      tile_.height = lanes * count;
-      for (Index j = 0; j < q_; ++j) {
-        for (Index i = 0; i < count; ++i) vector_column(tile_, j)[i] = r_of(other)[(start + i) * q_ + j];
-      }
-      update(factor, {});
+  // locate(lane, i) is where the lane's row i is stored, or negative if it has none.
+  template <class Locate>
+  FASTWLS_INLINE void fill_listed(const Tile& tile, const Locate& locate) const {
+    Index sources[lanes * tuning::lane_tile_rows];
+    for (Index i = 0; i < tile.height; ++i) sources[i] = greater(0, locate(i % lanes, i / lanes));
+    fill_tile(tile, [&](const View& view, const Target& target) {
+      gather(view, Listed{sources, view.row_stride}, target);
+    });
+    for (Index i = 0; i < tile.height; ++i) {
+      if (locate(i % lanes, i / lanes) < 0) weights_of(tile)[i] = 0;
     }
   }
 
   const Rows& rows_;
-  const Results& results_;
-  const Index p_, q_, size_;
-  Tile tile_;
-  Vec *const anchor_, *const scratch_;
-  bool has_anchor_ = false, is_centred_ = false;
 };
 
-void solve_lanes(const Rows& rows, const LaneGroup& group, const Results& results, double* work) {
-  LaneSolver solver(rows, results, work);
-  Vec* factor = solver.start();
-  solver.add(factor, 0, rows.count, [&](Index start, const Tile& tile) {
-    const auto fill = [&](const View& view, const Target& target) {
-      const Index* offset = &view == &rows.x   ? group.x_offset
-                            : &view == &rows.y ? group.y_offset
-                                               : group.weight_offset;
+// What stacks, groups and windows share: a tile, a shift, sums over ranges of rows, and the finish.
+template <class Number, int P>
+class LaneSolver {
+ public:
+  using Sums = LaneSums<Number, P>;
+  using Total = LaneSums<Pair, P>;
+
+  // In vectors. More may follow, from end() on.
+  static constexpr Index workspace(Index p) {
+    return (p + 2) * column_size + (p + 1) * (1 + 2 * tuning::lane_step_rows) +
+           SmallCholesky<Number, P>::workspace(p) + Sums::size(p) + Total::size(p);
+  }
+
+  FASTWLS_INLINE LaneSolver(const SmallTask& task, const LaneReader& reader, double* work)
+      : task_(task),
+        reader_(reader),
+        tile{work, lanes * column_size, task.rows.columns + 1, lanes * tuning::lane_tile_rows, 0, nullptr, 0,
+             false},
+        multiples_(vector_column(tile, tile.columns + 1)),
+        values_(reinterpret_cast<Number*>(multiples_ + tile.columns)),
+        scratch_(multiples_ + tile.columns * (1 + 2 * tuning::lane_step_rows)),
+        part{scratch_ + SmallCholesky<Number, P>::workspace(task.rows.columns), task.rows.columns},
+        total{(part + 1).data, task.rows.columns},
+        shift_{task.constant, multiples_} {}
+
+  Vec* end() const { return (total + 1).data; }
+
+  FASTWLS_INLINE Upcoming read(Index start, Index count) { return reader_.read(start, count, tile); }
+
+  // Measures each lane's columns from its heaviest row in the tile.
+  void choose_shift() const {
+    if (shift_.constant < 0) return;
+    const Vec* weights = vector_column(tile, tile.columns);
+    Vec heaviest{}, place{};
+    for (Index i = 0; i < tile.height / lanes; ++i) {
+      place = weights[i] > heaviest ? broadcast(static_cast<double>(i)) : place;
+      heaviest = larger(weights[i], heaviest);
+    }
+    for (Index lane = 0; lane < lanes; ++lane) {
+      const double* row = tile.data + static_cast<Index>(place[lane]) * lanes + lane;
+      for (Index j = 0; j < part.width(); ++j) multiples_[j][lane] = row[j * tile.stride];
+    }
+    const Vec constant = multiples_[shift_.constant], reciprocal = reciprocal_unless(constant == 0, constant);
+    for (Index j = 0; j < part.width(); ++j)
+      multiples_[j] = j == shift_.constant ? Vec{} : multiples_[j] * reciprocal;
+  }
+
+  FASTWLS_INLINE void add_row(const Sums& sums, const Sums& before, Index row) const {
+    sums.template set_to_more<1>(before, tile, row, shift_, values_);
+  }
+
+  // Adds the whole tile to `part`.
+  void add_tile(Upcoming upcoming) const {
+    constexpr int step = tuning::lane_step_rows;
+    const Index count = tile.height / lanes, share = ceil_div(upcoming.bytes * step, count);
+    upcoming = {upcoming.data, ceil_div(count, step), share, share};
+    Index i = 0;
+    for (; i + step <= count; i += step) {
+      prefetch(upcoming, i / step);
+      part.template set_to_more<step>(part, tile, i, shift_, values_);
+    }
+    prefetch(upcoming, i / step);
+    for (; i < count; ++i) add_row(part, part, i);
+  }
+
+  // Adds rows [begin, end) to `total`, by way of `part`. If they are the first, they also choose the shift.
+  void add_range(Index begin, Index end, bool are_first = false) {
+    for (Index start = begin; start < end; start += tuning::lane_chunk_rows) {
+      sum_chunk(start, lesser(end, start + tuning::lane_chunk_rows), are_first && start == begin);
+      total.set_to_sum(total, part);
+      total.settle();
+    }
+  }
+
+  // Makes `part` the sums of at most lane_chunk_rows rows.
+  FASTWLS_INLINE void sum_chunk(Index begin, Index end, bool are_first) {
+    part.clear();
+    for (Index start = begin; start < end; start += tuning::lane_tile_rows) {
+      const Upcoming upcoming = read(start, lesser(tuning::lane_tile_rows, end - start));
+      if (are_first && start == begin) choose_shift();
+      add_tile(upcoming);
+    }
+  }
+
+  // Solves the problems in `part`, of at most `rows` rows, and negates each member that needs no second
+  // attempt. `weight` is that of the row last added, which is the one to describe. Returns whether any member
+  // does.
+  bool finish(Index rows, Vec weight, Path path, Index* member) const {
+    const Vec count = part.weights().count;
+    if (any(count < static_cast<double>(task_.min_rows))) mark_too_few(member);
+    const double backward_error =
+        is_pair<Number> ? tuning::pair_backward_error +
+                              unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block)
+                        : gram_backward_error(tuning::lane_additions, part.width() - 1);
+    const Mask may_help =
+        finish_gram<P, Number>({part.weights(), part.sizes(), part.gram(), shift_, backward_error}, task_,
+                               {values_, weight}, path, member, scratch_);
+    bool any_left = false;
+    for (Index lane = 0; lane < lanes; ++lane)
+      any_left |= (member[lane] = may_help[lane] ? member[lane] : -1) >= 0;
+    return any_left;
+  }
+
+ private:
+  static constexpr Index column_size = tuning::lane_tile_rows + 1;
+
+  // Those whose values are not all finite stay unsolved, so that the fault is reported.
+  void mark_too_few(Index* member) const {
+    Vec trace = part.weights().weight_sum;
+    for (Index j = 0; j < part.width(); ++j) trace += rounded(part.gram()[j][j]);
+    for (Index lane = 0; lane < lanes; ++lane) {
+      const auto count = static_cast<Index>(part.weights().count[lane]);
+      if (member[lane] < 0 || count >= task_.min_rows) continue;
+      if (trace[lane] < infinity)
+        task_.results.rank[member[lane]] = too_few_rows, task_.results.nobs[member[lane]] = count;
+      member[lane] = -1;
+    }
+  }
+
+  const SmallTask& task_;
+  const LaneReader& reader_;
+
+ public:
+  Tile tile;
+
+ private:
+  Vec* const multiples_;
+  Number* const values_;
+  Vec* const scratch_;
+
+ public:
+  const Sums part;
+  const Total total;
+
+ private:
+  const Shift<Vec> shift_;
+};
+
+template <class Number, int P>
+bool attempt_members(const SmallTask& task, const LaneReader& reader, Index rows, Index* member,
+                     double* work) {
+  LaneSolver<Number, P> solver(task, reader, work);
+  if (rows <= tuning::lane_chunk_rows) {
+    solver.sum_chunk(0, rows, true);
+  } else {
+    solver.total.clear();
+    solver.add_range(0, rows, true);
+    solver.part.set_to_sum(solver.total);
+  }
+  return solver.finish(rows, Vec{}, is_pair<Number> ? Path::lanes_double_double : Path::lanes, member);
+}
+
+// Each lane's member has `rows` rows, at least one.
+void solve_members(const SmallTask& task, const LaneReader& reader, Index rows, const Index* members,
+                   double* work) {
+  Index member[lanes];
+  for (Index lane = 0; lane < lanes; ++lane) member[lane] = members[lane];
+  bool any_left;
+  with_columns(task.rows.columns,
+               [&]<int P>() { any_left = attempt_members<Vec, P>(task, reader, rows, member, work); });
+  if (any_left) attempt_members<Pair, 0>(task, reader, rows, member, work);
+}
+
+class StackReader : public LaneReader {
+ public:
+  StackReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {}
+
+ private:
+  Upcoming gather_rows(Index start, const Tile& tile) const override {
+    fill_tile(tile, [&](const View& view, const Target& target) {
+      const Index* offset = &view == &rows_.x   ? stack_.x_offset
+                            : &view == &rows_.y ? stack_.y_offset
+                                                : stack_.weight_offset;
       Regular addresses{{}, view.row_stride};
       for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = offset[l] + start * view.row_stride;
       gather_regular(view, addresses, target);
-    };
-    fill_values(rows, tile, fill);
-    fill(rows.weights, target_in(tile, tile.columns, 1));
-    decode_weights(rows, vector_column(tile, tile.columns), tile.height / lanes);
-
+    });
     // The processor's own prefetcher cannot follow several members at once. Each tile asks for its share of
-    // the next group: y and the weights now, and X during the QR update.
-    const auto share = [&](const Upcoming& all, Index pieces) -> Upcoming {
-      const Index per_row = all.bytes / rows.count, bytes = ceil_div(per_row * (tile.height / lanes), pieces);
-      return {all.data + per_row * start, pieces, bytes, bytes};
+    // the next group: y and the weights now, and X while it is summed.
+    const auto share = [&](const Upcoming& row) -> Upcoming {
+      return {row.data + row.bytes * start, 1, 0, row.bytes * (tile.height / lanes)};
     };
-    for (int i = 1; i < 3; ++i) prefetch(share(group.next[i], 1), 0);
-    return share(group.next[0], rows.columns);
-  });
-  solver.solve(factor, Path::lanes, group.member);
+    prefetch(share(stack_.next_y), 0);
+    prefetch(share(stack_.next_weights), 0);
+    return share(stack_.next_x);
+  }
+
+  const StackLanes& stack_;
+};
+
+class GroupReader : public LaneReader {
+ public:
+  GroupReader(const Rows& rows, const GroupLanes& groups) : LaneReader(rows), groups_(groups) {}
+
+ private:
+  Upcoming gather_rows(Index start, const Tile& tile) const override {
+    fill_listed(tile, [&](Index lane, Index i) {
+      return start + i < groups_.count[lane] ? groups_.order[lane][start + i] : -1;
+    });
+    return {};
+  }
+
+  const GroupLanes& groups_;
+};
+
+void solve_stack(const SmallTask& task, const StackLanes& stack, double* work) {
+  solve_members(task, StackReader(task.rows, stack), task.rows.count, stack.member, work);
+}
+
+void solve_groups(const SmallTask& task, const GroupLanes& groups, double* work) {
+  Index longest = 0;
+  for (Index lane = 0; lane < lanes; ++lane) longest = greater(longest, groups.count[lane]);
+  if (longest > 0) solve_members(task, GroupReader(task.rows, groups), longest, groups.member, work);
 }
 
 }  // namespace

@@ -36,11 +36,16 @@ FASTWLS_INLINE void decode_weights(const Rows& rows, Vec* weights, Index count) 
     const Mask usable = ((sigma > 0x1p-510) & (sigma < 0x1p510)) | (sigma == infinity);
     weights[i] = usable ? 1 / (sigma * sigma) : broadcast(-1);
   }
-  for (Index i = 0; rows.weight_ceiling > 0 && i < count; ++i)
-    weights[i] = weights[i] > rows.weight_ceiling ? Vec{} : weights[i];
 }
 
 FASTWLS_INLINE Mask is_valid_weight(Vec weight) { return (weight >= 0) & (weight <= largest_double); }
+
+// Whether all are positive and finite.
+FASTWLS_INLINE bool are_ordinary(const Vec* weights, Index count) {
+  Mask ordinary = ~Mask{};
+  for (Index i = 0; i < count; ++i) ordinary &= (weights[i] > 0) & (weights[i] <= largest_double);
+  return !any(~ordinary);
+}
 
 // fill(view, target) copies one argument's rows.
 template <class Fill>
@@ -109,13 +114,10 @@ bool read(const Rows& rows, Index& cursor, Index end, Tile& tile) {
   double* weights = weights_of(tile);
   Index count = lesser(tile.capacity, end - cursor);
   load_weights(rows, cursor, count, tile.sources, vectors(weights));
-  Mask ordinary = ~Mask{};
-  for (Index i = 0; i < ceil_div(count, lanes); ++i) {
-    ordinary &= (vectors(weights)[i] > 0) & (vectors(weights)[i] <= largest_double);
-  }
+  const bool all_present = are_ordinary(vectors(weights), ceil_div(count, lanes));
   tile.first = cursor;
-  tile.listed = rows.order || any(~ordinary);
-  if (any(~ordinary)) {
+  tile.listed = rows.order || !all_present;
+  if (!all_present) {
     count = list_present_rows(rows, cursor, end, count, tile);
     if (count < 0) return false;
   } else {
@@ -140,49 +142,76 @@ bool read(const Rows& rows, Index& cursor, Index end, Tile& tile) {
   return true;
 }
 
-// Real is double where the lanes hold rows of one problem, and Vec where each holds its own problem.
-FASTWLS_INLINE void add_to(double& sum, Vec x) { sum += total(x); }
-FASTWLS_INLINE void add_to(Vec& sum, Vec x) { sum += x; }
-FASTWLS_INLINE void raise_to(double& most, Vec x) { most = largest(larger(x, broadcast(most))); }
 FASTWLS_INLINE void raise_to(Vec& most, Vec x) { most = larger(x, most); }
-FASTWLS_INLINE void lower_to(double& least, Vec x) { least = -largest(-smaller(x, broadcast(least))); }
 FASTWLS_INLINE void lower_to(Vec& least, Vec x) { least = smaller(x, least); }
 
-template <class Real>
-void weigh(const Tile& tile, WeightSums<Real>& sums, Real* sizes, const Real* origin = nullptr) {
+FASTWLS_INLINE void count_weight(WeightSums<Vec>& sums, Vec weight) {
+  const Mask is_present = weight > 0;
+  sums.count += is_present ? broadcast(1) : Vec{};
+  sums.weight_sum += weight;
+  raise_to(sums.weight_max, weight);
+  lower_to(sums.weight_min, is_present ? weight : broadcast(infinity));
+}
+
+// `constant` is a copy of the column to shift by.
+template <bool Shifts, int Width>
+FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, const Vec* roots, const Vec* constant,
+                                  const double* multiples, double* sizes) {
   const Index count = tile.height / lanes, stride = tile.stride / lanes;
-  const Vec* weights = vector_column(tile, tile.columns);
-  Vec* roots = vector_column(tile, tile.columns + 1);
-  Vec present{}, sum{}, most{}, least = broadcast(infinity);
-  for (Index i = 0; i < count; ++i) {
-    const Vec weight = weights[i];
-    roots[i] = root(weight);
-    present += weight > 0 ? broadcast(1) : Vec{};
-    sum += weight;
-    most = larger(weight, most);
-    least = smaller(weight > 0 ? weight : broadcast(infinity), least);
+  Vec* column = vector_column(tile, first);
+  Vec size[Width], multiple[Width] = {};
+  FASTWLS_UNROLL
+  for (int c = 0; c < Width; ++c) {
+    size[c] = broadcast(sizes[first + c]);
+    if (Shifts) multiple[c] = broadcast(-multiples[first + c]);
   }
-  add_to(sums.count, present);
-  add_to(sums.weight_sum, sum);
-  raise_to(sums.weight_max, most);
-  lower_to(sums.weight_min, least);
+  for (Index i = 0; i < count; ++i) {
+    const Vec factor = roots[i], base = Shifts ? constant[i] : Vec{};
+    FASTWLS_UNROLL
+    for (int c = 0; c < Width; ++c) {
+      const Vec value = column[c * stride + i];
+      raise_to(size[c], magnitude(value));
+      column[c * stride + i] = (Shifts ? exact_multiply_add(multiple[c], base, value) : value) * factor;
+    }
+  }
+  FASTWLS_UNROLL
+  for (int c = 0; c < Width; ++c) sizes[first + c] = largest(size[c]);
+}
+
+void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift) {
+  const Index count = tile.height / lanes;
+  const Vec* weights = vector_column(tile, tile.columns);
+  Vec *roots = vector_column(tile, tile.columns + 1), *constant = vector_column(tile, tile.columns + 2);
+  const Vec* source = shift.constant < 0 ? weights : vector_column(tile, shift.constant);
+  WeightSums<Vec> part{Vec{}, Vec{}, broadcast(sums.weight_max), broadcast(sums.weight_min), Vec{}};
+  for (Index i = 0; i < count; ++i) {
+    roots[i] = root(weights[i]), constant[i] = source[i];
+    count_weight(part, weights[i]);
+  }
+  sums.count += total(part.count), sums.weight_sum += total(part.weight_sum);
+  sums.weight_max = largest(part.weight_max), sums.weight_min = -largest(-part.weight_min);
 
   in_strips<4>(0, tile.columns, [&]<int Width>(Index first) {
-    Vec* column = vector_column(tile, first);
-    Vec size[Width] = {}, shift[Width] = {};
-    FASTWLS_UNROLL
-    for (int c = 0; c < Width; ++c) shift[c] = origin ? broadcast(origin[first + c]) : Vec{};
-    for (Index i = 0; i < count; ++i) {
-      const Vec factor = roots[i];
+    if (shift.constant < 0) return weigh_columns<false, Width>(tile, first, roots, nullptr, nullptr, sizes);
+    weigh_columns<true, Width>(tile, first, roots, constant, shift.multiples, sizes);
+  });
+}
+
+void sum_magnitudes(const Tile& tile, Index p, const Shift<double>& shift, double* sums) {
+  const Vec *weights = vector_column(tile, tile.columns),
+            *constant = vector_column(tile, greater(shift.constant, 0));
+  in_strips<4>(0, p, [&]<int Width>(Index first) {
+    Vec sum[Width] = {}, multiple[Width] = {};
+    for (int c = 0; shift.constant >= 0 && c < Width; ++c)
+      multiple[c] = broadcast(-shift.multiples[first + c]);
+    for (Index i = 0, count = tile.height / lanes; i < count; ++i) {
       FASTWLS_UNROLL
       for (int c = 0; c < Width; ++c) {
-        const Vec value = column[c * stride + i];
-        size[c] = larger(magnitude(value), size[c]);
-        column[c * stride + i] = (value - shift[c]) * factor;
+        const Vec value = exact_multiply_add(multiple[c], constant[i], vector_column(tile, first + c)[i]);
+        sum[c] = multiply_add(magnitude(value), weights[i], sum[c]);
       }
     }
-    FASTWLS_UNROLL
-    for (int c = 0; c < Width; ++c) raise_to(sizes[first + c], size[c]);
+    for (int c = 0; c < Width; ++c) sums[first + c] += total(sum[c]);
   });
 }
 

@@ -1,4 +1,4 @@
-// Householder QR of [R; tile], for one problem (Real is double) or one to a lane (Real is Vec).
+// Householder QR of [R; tile].
 //
 // Reflector j is [head; tail], where tail is the tile's column j, alpha = R[j, j] >= 0,
 // norm = |[alpha; tail]| and head = alpha + norm. With dot = tail . column c, and the sign of row j
@@ -16,43 +16,26 @@ namespace {
 
 constexpr int sweep_width = registers == 32 ? 8 : 6;
 
-template <class Real>
 struct Reflector {
-  Real norm, keep, gain, inverse_head;  // new R = keep * R + gain * dot
+  double norm, keep, gain, inverse_head;  // new R = keep * R + gain * dot
 };
 
-template <class Real>
-FASTWLS_INLINE Reflector<Real> reflector_for(Real alpha, Real squares) {
-  const Real norm = root(alpha * alpha + squares), gain = 1 / norm, zero{};
+FASTWLS_INLINE Reflector reflector_for(double alpha, double squares) {
+  const double norm = root(alpha * alpha + squares), gain = 1 / norm;
   // Dependent columns decay towards underflow, where the reciprocals would overflow.
-  const auto usable = norm > 0x1p-500;
-  return {norm, usable ? alpha * gain : zero + 1, usable ? gain : zero, usable ? 1 / (alpha + norm) : zero};
+  if (!(norm > 0x1p-500)) return {norm, 1, 0, 0};
+  return {norm, alpha * gain, gain, 1 / (alpha + norm)};
 }
 
 // Updates columns [first, last) of R's row, and writes their steps.
-FASTWLS_INLINE void reflect_row(const Reflector<Vec>& h, Index first, Index last, Vec* row, const Vec* dots,
-                                Vec* steps) {
-  for (Index c = first; c < last; ++c) {
-    const Vec old = row[c];
-    row[c] = multiply_add(h.keep, old, h.gain * dots[c]);
-    steps[c] = (old + row[c]) * -h.inverse_head;
-  }
-}
-
-FASTWLS_INLINE void reflect_row(const Reflector<double>& h, Index first, Index last, double* row,
-                                const double* dots, double* steps) {
+FASTWLS_INLINE void reflect_row(const Reflector& h, Index first, Index last, double* row, const double* dots,
+                                double* steps) {
   for (Index c = first; c < last; c += lanes) {
     const Vec old = load<Vec>(row + c),
               updated = multiply_add(broadcast(h.keep), old, h.gain * load<Vec>(dots + c));
     store(row + c, lane_numbers() < static_cast<double>(last - c) ? updated : old);
     store(steps + c, (old + updated) * -h.inverse_head);
   }
-}
-
-template <int Width>
-FASTWLS_INLINE void store_dots(const Vec* sums, Vec* dots) {
-  FASTWLS_UNROLL
-  for (int c = 0; c < Width; ++c) dots[c] = sums[c];
 }
 
 // May overwrite up to a vector's worth beyond Width.
@@ -64,9 +47,9 @@ FASTWLS_INLINE void store_dots(const Vec* sums, double* dots) {
 
 // Reflects Width columns and, in the same pass, takes their dot products with the next reflector's tail:
 // one load and one store for two multiply-adds. In the leading sweep that tail is the first column.
-template <int Width, bool Reflect, bool Leading, class Real>
+template <int Width, bool Reflect, bool Leading>
 FASTWLS_INLINE void sweep(Vec* column, Index count, Index stride, const Vec* tail, const Vec* next_tail,
-                          const Real* steps, Real* dots) {
+                          const double* steps, double* dots) {
   Vec step[Width] = {}, sum[Width] = {};
   FASTWLS_UNROLL
   for (int c = 0; Reflect && c < Width; ++c) step[c] = broadcast(steps[c]);
@@ -91,13 +74,12 @@ FASTWLS_INLINE Vec sum_of_squares(const Vec* column, Index count) {
 }
 
 // Adds the responses' residual sums of squares to `squares`, and writes the reflectors to `kept` if given.
-template <class Real>
-void update_qr(const Tile& tile, Index pivots, Real* r, Index r_stride, Real* squares, Real* work,
-               const Upcoming& upcoming, Reflector<Real>* kept = nullptr) {
+void update_qr(const Tile& tile, Index pivots, double* r, Index r_stride, double* squares, double* work,
+               const Upcoming& upcoming, Reflector* kept = nullptr) {
   const Index columns = tile.columns, count = tile.height / lanes, stride = tile.stride / lanes;
   Vec* const data = vectors(tile.data);
-  Real *dots = work, *steps = work + columns + max_lanes;
-  Reflector<Real> h{};
+  double *dots = work, *steps = work + columns + max_lanes;
+  Reflector h{};
 
   // Applies reflector j - 1, if Reflect, and prepares reflector j. The square root and divisions come
   // right after the leading sweep, so that the other sweeps hide their latency.
@@ -118,7 +100,7 @@ void update_qr(const Tile& tile, Index pivots, Real* r, Index r_stride, Real* sq
   advance.template operator()<false>(0);
   for (Index j = 0; j < pivots; ++j) {
     prefetch(upcoming, j);
-    Real* row = r + j * r_stride;
+    double* row = r + j * r_stride;
     row[j] = h.norm;
     if (kept) kept[j] = h;
     if (j + 1 == columns) return;
@@ -127,7 +109,7 @@ void update_qr(const Tile& tile, Index pivots, Real* r, Index r_stride, Real* sq
   }
   squares[0] += dots[pivots];
   for (Index c = pivots + 1; c < columns; ++c)
-    add_to(squares[c - pivots], sum_of_squares(data + c * stride, count));
+    squares[c - pivots] += total(sum_of_squares(data + c * stride, count));
 }
 
 }  // namespace

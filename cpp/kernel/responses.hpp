@@ -6,19 +6,20 @@
 // residual alone, as the tilt in error_bound.hpp's bound does.
 #pragma once
 
+#include "kernel/gram_bound.hpp"
 #include "kernel/products.hpp"
-#include "kernel/small_solve.hpp"
+#include "kernel/small_results.hpp"
 #include "support/double_double.hpp"
 
 namespace fastwls {
 namespace {
 
 Index response_workspace(Index p, Index responses) {
-  return tile_stride(round_up(responses, max_lanes)) * (tuning::response_block_rows + 2 * (p + 2));
+  return tile_stride(round_up(responses, max_lanes)) * (tuning::response_block_rows + 2 * (p + 2) + 1);
 }
 
-// Returns, for each vector of responses, p entries of P'y, then y'Wy, then the largest |y|. As many
-// vectors again follow, free for other use.
+// Returns, for each vector of responses, p entries of P'y, then y'Wy, then the largest |y|; the first
+// two after the shift. As many vectors again follow, free for other use, and then the shifts.
 Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, double* work) {
   const Index p = design.columns, height = round_up(responses, lanes), count = height / lanes;
   // This tile is Y transposed: each of its columns is a row of Y.
@@ -33,11 +34,20 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
     low[i * (p + 2) + j] += error;
   };
 
+  const auto gather_rows = [&](Index start, Index terms) {
+    gather_run({y.data + start * y.row_stride, y.column_stride, y.row_stride, y.element}, 0, responses,
+               target_in(tile, 0, terms));
+  };
+  Vec* multiples = low + count * (p + 2);
+  if (design.constant >= 0) gather_rows(design.anchor, 1);
+  for (Index i = 0; i < count; ++i)
+    multiples[i] =
+        design.constant < 0 ? Vec{} : vector_column(tile, 0)[i] / design.constant_values[design.anchor];
+
   for (Index start = 0; start < design.rows; start += tuning::response_block_rows) {
     const Index terms = lesser(tuning::response_block_rows, design.rows - start);
     const double* weights = design.weights + start;
-    gather_run({y.data + start * y.row_stride, y.column_stride, y.row_stride, y.element}, 0, responses,
-               target_in(tile, 0, terms));
+    gather_rows(start, terms);
     for (Index k = 0; k < terms; ++k) {
       for (Index i = 0; weights[k] == 0 && i < count; ++i) vector_column(tile, k)[i] = Vec{};
     }
@@ -46,9 +56,14 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
       for (Index k = 0; k < terms; ++k) {
         FASTWLS_UNROLL
         for (int i = 0; i < Width; ++i) {
-          const Vec value = vector_column(tile, k)[top + i];
-          squares[i] = multiply_add(value * weights[k], value, squares[i]);
+          Vec value = vector_column(tile, k)[top + i];
           most[i] = larger(magnitude(value), most[i]);
+          if (design.constant >= 0) {
+            value =
+                exact_multiply_add(multiples[top + i], broadcast(-design.constant_values[start + k]), value);
+            vector_column(tile, k)[top + i] = value;
+          }
+          squares[i] = multiply_add(value * weights[k], value, squares[i]);
         }
       }
       FASTWLS_UNROLL
@@ -80,41 +95,103 @@ void project(const SharedDesign& design, const View& y, Index responses, double*
   }
 }
 
+// One vector of responses, from their sums to the caller's arrays.
+class ProjectedResponses {
+ public:
+  // `sums` is as sum_responses leaves it, and `spare` has room for p vectors.
+  ProjectedResponses(const SharedDesign& design, Vec* sums, Vec multiple, Vec* spare)
+      : design_(design),
+        p_(design.columns),
+        coef_(sums),
+        spare_(spare),
+        multiple_(multiple),
+        y_size_(sums[p_ + 1]),
+        y_length2_(sums[p_] + design.penalty_squares * multiple * multiple) {}
+
+  void solve() {
+    for (Index j = 0; j < p_; ++j) spare_[j] = coef_[j] += design_.penalty_projection[j] * multiple_;
+    back_substitute(p_, design_.r, p_, spare_);
+    for (Index j = 0; j < p_; ++j) {
+      Vec correction{};
+      for (Index k = 0; k < p_; ++k)
+        correction = multiply_add(broadcast(design_.defect[j * p_ + k]), spare_[k], correction);
+      coef_[j] -= correction;
+    }
+    squares_ = larger(Vec{}, y_length2_ - squared_length(p_, coef_));
+    back_substitute(p_, design_.r, p_, coef_);
+    reach_ = root(y_length2_) + fit_lengths(p_, coef_, Vec{}, Vec{}, design_.length2).terms;
+    if (design_.change) undo_change();
+  }
+
+  Mask certify(Detail detail) {
+    // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
+    const Vec disturbance = tuning::kernel_backward_error * reach_, doubt = disturbance * reach_;
+    const bool interpolates = design_.present == p_;
+    const Vec norm = interpolates ? Vec{} : root(squares_);
+    const Vec tilt = short_sum_error() * design_.condition * root(squares_ + doubt);
+    const Vec y_length = larger(norm, magnitude(root(y_length2_) - shift_length()));  // at least
+    bound_ = {.coef_error = design_.amplification * (disturbance + tilt) + short_sum_error() * undoing_,
+              .scale = promised_scale(p_, coef_, design_.size, y_length, design_.weight_sum),
+              .norm_error = (interpolates ? Vec{} : doubt) == 0 ? Vec{} : doubt / norm + tilt,
+              .norm = norm,
+              .covariance_error = broadcast(design_.covariance_error)};
+    return is_safe(y_size_, tuning::safe_size) &
+           escapes_underflow(root(y_length2_) + shift_length(), y_size_) & certifies(bound_, detail);
+  }
+
+  void write(Mask certified, Index count, const Results& results, Index first, Index step) const {
+    const Vec terms = fit_lengths(p_, coef_, Vec{}, Vec{}, design_.given_length2).terms;
+    const Vec roundoff = roundoff_of(root(y_length2_) + shift_length(), terms, design_.precision);
+    for (Index lane = 0; lane < count; ++lane) {
+      if (!certified[lane]) continue;
+      const Index member = first + lane * step;
+      write_coefficients(results, member, lane, p_, coef_, design_.present, bound_, Path::projection);
+      if (results.detail >= Detail::norms) write_norm(results, member, lane, bound_.norm, roundoff);
+      if (results.detail < Detail::covariance) continue;
+      for (Index j = 0; j < p_ * p_; ++j) results.cov_factor[member * p_ * p_ + j] = design_.cov_factor[j];
+      for (Index j = 0; j < p_; ++j) results.unit_stderr[member * p_ + j] = root(design_.sensitivity2[j]);
+    }
+  }
+
+ private:
+  // Of a sum over the columns, such as an entry of P.
+  double short_sum_error() const { return gram_backward_error(0, p_); }
+  Vec shift_length() const {
+    return design_.constant < 0 ? Vec{}
+                                : magnitude(multiple_) * root(design_.given_length2[design_.constant]);
+  }
+
+  void undo_change() {
+    for (Index j = 0; j < p_; ++j) spare_[j] = coef_[j];
+    for (Index j = 0; j < p_; ++j) {
+      Vec sum = j == design_.constant ? multiple_ : Vec{}, terms2 = sum * sum;
+      for (Index k = 0; k < p_; ++k) {
+        const Vec term = design_.change[j * p_ + k] * spare_[k];
+        sum += term, terms2 += term * term;
+      }
+      coef_[j] = sum, undoing_ = larger(root(terms2) * design_.size[j], undoing_);
+    }
+  }
+
+  const SharedDesign& design_;
+  const Index p_;
+  Vec *const coef_, *const spare_;
+  const Vec multiple_, y_size_, y_length2_;
+  Vec squares_, reach_;  // the second is as in ShiftedFit
+  Vec undoing_{};        // the largest size[j] times the length of the terms of row j of T b'
+  ErrorBound<Vec> bound_;
+};
+
 void solve_responses(const SharedDesign& design, const View& y, Index responses, const Results& results,
                      Index first, Index step, double* work) {
-  const Index p = design.columns, count = ceil_div(responses, lanes);
-  const bool interpolates = design.present == p;
-  Vec *sums = sum_responses(design, y, responses, work), *rough = sums + count * (p + 2);
+  const Index size = design.columns + 2, count = ceil_div(responses, lanes);
+  Vec *sums = sum_responses(design, y, responses, work), *spare = sums + count * size;
+  const Vec* multiples = spare + count * size;
   for (Index i = 0; i < count; ++i) {
-    Vec* coef = sums + i * (p + 2);
-    const Vec whole = coef[p], size = coef[p + 1];
-    for (Index j = 0; j < p; ++j) rough[j] = coef[j];
-    back_substitute(p, design.r, p, rough);
-    for (Index j = 0; j < p; ++j) {
-      Vec correction{};
-      for (Index k = 0; k < p; ++k)
-        correction = multiply_add(broadcast(design.defect[j * p + k]), rough[k], correction);
-      coef[j] -= correction;
-    }
-    // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
-    const Vec explained = squared_length(p, coef), squares = interpolates ? Vec{} : whole - explained;
-    const Vec doubt = 2 * tuning::kernel_backward_error * design.condition * whole;
-    back_substitute(p, design.r, p, coef);
-    const auto lengths = fit_lengths(p, coef, explained, squares + doubt, design.length2);
-    auto bound = qr_error_bound(lengths, promised_scale(p, coef, design.size, lengths.y, design.weight_sum),
-                                Conditioning<double>{design.amplification, design.condition},
-                                tuning::kernel_backward_error);
-    bound.norm = root(squares);
-    bound.norm_error = (interpolates ? Vec{} : doubt) == 0 ? Vec{} : doubt / bound.norm;
-    const Mask certified = (within(size, tuning::safe_size) | (size == 0)) &
-                           escapes_underflow(lengths.y, size) & certifies(bound, results.detail);
-    Index member[lanes];
-    for (Index l = 0; l < lanes; ++l)
-      member[l] = i * lanes + l < responses ? first + (i * lanes + l) * step : -1;
-    write_certified(
-        SmallSolution<Vec, const double>{coef, design.inverse, design.sensitivity2, lengths, bound}, p,
-        broadcast(static_cast<double>(design.present)), design.precision, Path::projection, certified,
-        results, member);
+    ProjectedResponses some(design, sums + i * size, multiples[i], spare);
+    some.solve();
+    some.write(some.certify(results.detail), lesser(lanes, responses - i * lanes), results,
+               first + i * lanes * step, step);
   }
 }
 

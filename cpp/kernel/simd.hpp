@@ -30,7 +30,6 @@
 #endif
 #endif
 
-#define FASTWLS_INLINE [[gnu::always_inline]] inline
 #define FASTWLS_UNROLL _Pragma("GCC unroll 32")
 
 namespace fastwls {
@@ -62,6 +61,7 @@ FASTWLS_INLINE Vec broadcast(double value) { return value - Vec{}; }
 FASTWLS_INLINE Vec broadcast(Vec value) { return value; }
 FASTWLS_INLINE Vec* vectors(double* aligned) { return reinterpret_cast<Vec*>(aligned); }
 FASTWLS_INLINE Index lesser(Index a, Index b) { return a < b ? a : b; }
+FASTWLS_INLINE Index greater(Index a, Index b) { return a > b ? a : b; }
 
 // Stops the compiler from loading the value again for each of its uses.
 FASTWLS_INLINE void keep_in_register([[maybe_unused]] Vec& value) {
@@ -101,6 +101,7 @@ FASTWLS_INLINE bool any(Mask mask) {
 // multiply_add is a * b + c, fused where that is free. exact_multiply_add may round the sum but never
 // the product, provided that c cancels the product's leading bits.
 #if defined(__FMA__) || defined(__aarch64__)
+constexpr bool fused = true;
 FASTWLS_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 #ifdef FASTWLS_X86
   return FASTWLS_X86(fmadd_pd)(a, b, c);
@@ -110,6 +111,7 @@ FASTWLS_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 }
 FASTWLS_INLINE Vec exact_multiply_add(Vec a, Vec b, Vec c) { return multiply_add(a, b, c); }
 #else
+constexpr bool fused = false;
 FASTWLS_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
 FASTWLS_INLINE Vec exact_multiply_add(Vec a, Vec b, Vec c) {
   // Dekker's product, from halves of 26 bits.

@@ -1,9 +1,9 @@
-// Rolling windows, without ever subtracting a row.
+// Rolling windows at a fixed cost for each, without ever subtracting a row.
 //
-// The windows that end at rows [a, b) all hold rows [b - window, a]. Given the factor of those, each half
-// of the windows needs (b - a) / 2 more rows, and so on down to one window. A window costs two small
-// QR updates and a share of log2(span) rows, and its rounding errors pass through only that many updates.
-// Each lane does this for its own span of windows.
+// Each lane takes `span` successive windows, fewer than a window is long, so that they have some rows in
+// common and one shift suits them all. A window is those rows, some before them and some after. Sums of the
+// earlier rows are built backwards and those of the later ones forwards, as in van Herk's running maximum.
+// The backward sums are kept only at every window_block-th row, and filled in a block at a time.
 #pragma once
 
 #include "kernel/lanes.hpp"
@@ -11,72 +11,149 @@
 namespace fastwls {
 namespace {
 
-class WindowSolver {
+// Rows are counted from the end of the lane's first window; those outside the data are absent.
+class WindowReader : public LaneReader {
  public:
-  WindowSolver(const Rows& rows, Index window, Index first, Index span, const Results& results, double* work)
-      : rows_(rows), window_(window), first_(first), span_(span), solver_(rows, results, work) {}
+  WindowReader(const Rows& rows, const WindowLanes& windows) : LaneReader(rows), windows_(windows) {}
 
-  void run() {
-    Vec* common = solver_.start();
-    add(common, span_ - window_, 1);
-    descend(common, 0, span_);
+ private:
+  Upcoming gather_rows(Index start, const Tile& tile) const override {
+    const Index origin = windows_.first + start, span = windows_.span;
+    if (origin >= 0 && origin + (lanes - 1) * span + tile.height / lanes <= rows_.count) {
+      fill_tile(tile, [&](const View& view, const Target& target) {
+        Regular addresses{{}, view.row_stride};
+        for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = (origin + l * span) * view.row_stride;
+        gather_regular(view, addresses, target);
+      });
+    } else {
+      fill_listed(tile, [&](Index lane, Index i) {
+        const Index row = origin + lane * span + i;
+        return row < rows_.count ? row : -1;
+      });
+    }
+    return {};
+  }
+
+  const WindowLanes& windows_;
+};
+
+template <class Number, int P>
+class WindowSolver {
+  using Sums = LaneSums<Number, P>;
+  static constexpr Index block = tuning::window_block;
+
+ public:
+  static constexpr Index workspace(Index p, Index span) {
+    return LaneSolver<Number, P>::workspace(p) + (2 + block + ceil_div(span, block)) * Sums::size(p);
+  }
+
+  WindowSolver(const SmallTask& task, const WindowLanes& windows, double* work)
+      : task_(task),
+        windows_(windows),
+        reader_(task.rows, windows),
+        solver_(task, reader_, work),
+        base_{solver_.end(), task.rows.columns},
+        later_(base_ + 1),
+        earlier_(base_ + 2),
+        checkpoints_(earlier_ + block) {}
+
+  // Solves the unsolved windows. Returns the rows that solving alone would read, for those that a second
+  // attempt might certify.
+  Index run() {
+    const Index window = windows_.window, span = windows_.span;
+    const Index common = lesser(window - span + 1, tuning::window_anchor_rows);
+    solver_.read(1 - common, common);
+    solver_.choose_shift();
+
+    solver_.total.clear();
+    add_range(span - window, 0);
+    for (Index start = (span - 1) / block * block; start >= 0; start -= block) {
+      (checkpoints_ + start / block).set_to_sum(solver_.total);
+      if (start > 0) add_range(start - window, lesser(span, start + block) - window);
+    }
+
+    solver_.total.clear();
+    for (Index start = 0; start < span; start += block) {
+      const Index count = lesser(block, span - start);
+      if (!any_unsolved(start, count)) {
+        solver_.add_range(start, start + count);
+        continue;
+      }
+      base_.set_to_sum(checkpoints_ + start / block, solver_.total);
+      solve_block(start, count);
+      solver_.total.set_to_sum(solver_.total, later_);
+      solver_.total.settle();
+    }
+    return rows_left_;
   }
 
  private:
-  // Rows are counted from the end of the lane's first window; those outside the data are absent.
-  void add(Vec* factor, Index begin, Index end) {
-    solver_.add(factor, begin, end - begin, [&](Index start, const Tile& tile) {
-      const Index count = tile.height / lanes, origin = first_ + start;
-      const auto fill_all = [&](const auto& fill) {
-        fill_values(rows_, tile, fill);
-        fill(rows_.weights, target_in(tile, tile.columns, 1));
-        decode_weights(rows_, vector_column(tile, tile.columns), count);
-      };
-      if (origin >= 0 && origin + (lanes - 1) * span_ + count <= rows_.count) {
-        fill_all([&](const View& view, const Target& target) {
-          Regular addresses{{}, view.row_stride};
-          for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = (origin + l * span_) * view.row_stride;
-          gather_regular(view, addresses, target);
-        });
-        return Upcoming{};
-      }
-      const auto row_at = [&](Index i) { return origin + i % lanes * span_ + i / lanes; };
-      Index sources[lanes * tuning::lane_tile_rows];
-      for (Index i = 0; i < tile.height; ++i)
-        sources[i] = row_at(i) < 0 ? 0 : lesser(row_at(i), rows_.count - 1);
-      fill_all([&](const View& view, const Target& target) {
-        gather(view, Listed{sources, view.row_stride}, target);
-      });
-      for (Index i = 0; i < tile.height; ++i) {
-        if (sources[i] != row_at(i)) weights_of(tile)[i] = 0;
-      }
-      return Upcoming{};
-    });
+  // Skips the rows that lie before the data in every lane.
+  void add_range(Index begin, Index end) { solver_.add_range(greater(begin, first_stored()), end); }
+  Index first_stored() const { return -(windows_.first + (lanes - 1) * windows_.span); }
+
+  // The member whose window ends at this row of the lane, or -1 if it needs no solving.
+  Index member_at(Index lane, Index row) const {
+    const Index member = windows_.first + lane * windows_.span + row;
+    return member < task_.rows.count && task_.results.rank[member] == unsolved ? member : -1;
   }
 
-  // `factor` holds the rows common to the windows [a, b), and is used up.
-  void descend(Vec* factor, Index a, Index b) {
-    for (Index middle; b - a > 1; a = middle) {
-      middle = a + (b - a) / 2;
-      Vec* copy = solver_.push_copy(factor);
-      add(copy, middle - window_, b - window_);
-      descend(copy, a, middle);
-      add(factor, a + 1, middle + 1);
+  bool any_unsolved(Index start, Index count) const {
+    for (Index i = 0; i < lanes * count; ++i) {
+      if (member_at(i % lanes, start + i / lanes) >= 0) return true;
     }
-    Index member[lanes];
-    for (Index l = 0; l < lanes; ++l)
-      member[l] = first_ + l * span_ + a < rows_.count ? first_ + l * span_ + a : -1;
-    solver_.solve(factor, Path::windows, member);
+    return false;
   }
 
-  const Rows& rows_;
-  const Index window_, first_, span_;
-  LaneSolver solver_;
+  void solve_block(Index start, Index count) {
+    const Index first_earlier = start + 1 - windows_.window;
+    const bool has_earlier = count > 1 && first_earlier + count - 1 > first_stored();
+    (earlier_ + (count - 1)).clear();
+    if (has_earlier) solver_.read(first_earlier, count - 1);
+    for (Index i = count - 2; has_earlier && i >= 0; --i)
+      solver_.add_row(earlier_ + i, earlier_ + (i + 1), i);
+
+    solver_.read(start, count);
+    later_.clear();
+    for (Index i = 0; i < count; ++i) {
+      solver_.add_row(later_, later_, i);
+      Index member[lanes];
+      bool is_wanted = false;
+      for (Index lane = 0; lane < lanes; ++lane)
+        is_wanted |= (member[lane] = member_at(lane, start + i)) >= 0;
+      if (!is_wanted) continue;
+      solver_.part.set_to_sum(earlier_ + (has_earlier ? i : count - 1), later_, base_);
+      const Vec weight = vector_column(solver_.tile, solver_.tile.columns)[i];
+      if (!solver_.finish(windows_.window, weight,
+                          is_pair<Number> ? Path::windows_double_double : Path::windows, member))
+        continue;
+      for (Index lane = 0; lane < lanes; ++lane) {
+        if (member[lane] >= 0)
+          rows_left_ += tuning::rows_per_lone_solve + lesser(windows_.window, member[lane]);
+      }
+    }
+  }
+
+  const SmallTask& task_;
+  const WindowLanes& windows_;
+  const WindowReader reader_;
+  LaneSolver<Number, P> solver_;
+  // Of the rows that all the block's windows hold; of the block's own rows so far; of the earlier rows that
+  // each of its windows adds; and, for each block, of the common and earlier rows that all its windows hold.
+  const Sums base_, later_, earlier_, checkpoints_;
+  Index rows_left_ = 0;
 };
 
-void solve_windows(const Rows& rows, Index window, Index first, Index span, const Results& results,
-                   double* work) {
-  WindowSolver(rows, window, first, span, results, work).run();
+Index lane_workspace(Index p, Index span) { return lanes * WindowSolver<Pair, 0>::workspace(p, span); }
+
+void solve_windows(const SmallTask& task, const WindowLanes& windows, double* work) {
+  Index rows_left;
+  with_columns(task.rows.columns,
+               [&]<int P>() { rows_left = WindowSolver<Vec, P>(task, windows, work).run(); });
+  // The second attempt sums every row again, which a few short windows do not repay.
+  const Index rows_read =
+      lanes * (lesser(windows.window, windows.first + lanes * windows.span) + windows.span);
+  if (rows_left > rows_read) WindowSolver<Pair, 0>(task, windows, work).run();
 }
 
 }  // namespace

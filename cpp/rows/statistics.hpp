@@ -48,9 +48,9 @@ struct RowStatistics : WeightSums<double> {
     }
   }
 
-  // Counts the tile's rows, and leaves them as sqrt(w) (row - origin).
-  void weigh(const Tile& tile, const double* origin = nullptr) {
-    kernel().weigh(tile, *this, sizes.data(), origin);
+  // Counts the tile's rows, and leaves them as sqrt(w) times the shifted rows.
+  void weigh(const Tile& tile, const Shift<double>& shift = {}) {
+    kernel().weigh(tile, *this, sizes.data(), shift);
   }
 
   // Both weight sums must be under the same scaling.

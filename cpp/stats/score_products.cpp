@@ -14,7 +14,7 @@ void write_transposed(const Matrix& r, double* out, Index stride) {
 }  // namespace
 
 void GramOfScores::add(const Tile& scores) {
-  kernel().cross(scores, 0, scores.columns, sums_.data(), scores.columns);
+  kernel().cross(scores, 0, scores.columns, sums_.data(), scores.columns, {});
   ++additions_;
 }
 

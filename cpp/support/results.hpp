@@ -8,15 +8,14 @@ namespace fastwls {
 // How much of Results to compute. Each level includes those before it.
 enum class Detail { coefficients, norms, covariance, influence };
 
-// The ways to an answer. driver/plan.cpp chooses among those up to `pinned`; the data decides on the rest.
-#define FASTWLS_PATHS(X)                                                                     \
-  X(lanes)                                                                                   \
-  X(windows)                                                                                 \
-  X(projection)                                                                              \
-  X(dual_ridge)                                                                              \
-  X(cholesky)                                                                                \
-  X(unrolled) X(transposed) X(underdetermined) X(householder) X(lapack) X(pinned) X(refined) \
-      X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
+// The ways to an answer. driver/plan.cpp chooses which may start; the data decides where they end.
+#define FASTWLS_PATHS(X)                                                                             \
+  X(lanes)                                                                                           \
+  X(lanes_double_double)                                                                             \
+  X(windows)                                                                                         \
+  X(windows_double_double) X(projection) X(dual_ridge) X(cholesky) X(cholesky_refined) X(transposed) \
+      X(underdetermined) X(householder) X(lapack) X(refined) X(multiprecision) X(minimum_norm)       \
+          X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
 enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
@@ -55,6 +54,8 @@ struct Results {
 
 // Marks, in Results::rank, a member that no path has certified yet.
 inline constexpr Index unsolved = -1;
+// Marks one that only needs its NaN written.
+inline constexpr Index too_few_rows = -2;
 
 // Response c of a problem is member first + c * step of `results`.
 struct Slot {

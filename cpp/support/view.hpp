@@ -34,11 +34,11 @@ struct Rows {
   Index count;
   Index columns;  // of the design, counting the intercept
   Index responses;
-  bool intercept;         // column 0 is a constant that `x` does not store
-  bool sigma;             // `weights` holds standard deviations
-  bool drop_missing;      // NaN in x, in the weight or in a sole response makes a row absent
-  const Index* order;     // if not null, row i is stored at order[i]
-  double weight_ceiling;  // if not zero, heavier rows count as absent
+  bool intercept;      // column 0 is a constant that `x` does not store
+  bool sigma;          // `weights` holds standard deviations
+  bool drop_missing;   // NaN in x, in the weight or in a sole response makes a row absent
+  const Index* order;  // if not null, row i is stored at order[i]
+
   Precision precision{};
   View unwhitened{};  // if it has data, the design before whitening, to which the rank belongs
 };

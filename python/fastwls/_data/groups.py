@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from .._input.problem import Problem
-from .._native import Array, Detail, SolveOptions
+from .._native import Array, Detail, Results, SolveOptions
 from .._solving.members import Solved, solve_members
 from .partitions import Partition
 from .rows import Influence
@@ -22,7 +22,7 @@ class Groups(Partition):
 
     def solve_response(
         self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail
-    ) -> Solved:
+    ) -> Results:
         return _native.solve_groups(X, y, weights, options, detail, self.codes, self.members)
 
     def by_row(self, values: Any, tail: int = 0) -> Array:

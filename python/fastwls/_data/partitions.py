@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._input.problem import Problem
-from .._native import Array, Detail, SolveOptions
+from .._native import Array, Detail, Results, SolveOptions
 from .._solving.members import Solved, joined
 from .rows import FitData, Record
 
@@ -25,7 +25,7 @@ class Partition(FitData):
 
     def solve_response(
         self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail
-    ) -> Solved:
+    ) -> Results:
         raise NotImplementedError
 
     def blocks(self, chosen: Array) -> Iterator[tuple[Array, Array]]:
@@ -37,18 +37,21 @@ class Partition(FitData):
         raise NotImplementedError
 
     def solve(self, detail: Detail, problem: Problem | None = None) -> Solved:
-        problem = problem or self.problem
+        each = self.solve_each(detail, problem or self.problem)
+        return joined(each, lambda values: np.stack(values, axis=1)) if self.problem.has_responses else each[0]
+
+    def solve_each(self, detail: Detail, problem: Problem) -> list[Results]:
+        """Return the results of each response."""
         X, y, weights, options = problem.X, problem.y, problem.weights, problem.options
         if not self.problem.has_responses:
-            return self.solve_response(X, y, weights, options, detail)
+            return [self.solve_response(X, y, weights, options, detail)]
         shape = self.problem.y.shape
         X, y, weights = (
             X.reshape(X.shape[-2:]),
             np.broadcast_to(y, shape),
             np.broadcast_to(1.0 if weights is None else weights, shape),
         )
-        each = [self.solve_response(X, y[c], weights[c], options, detail) for c in range(len(y))]
-        return joined(each, lambda values: np.stack(values, axis=1))
+        return [self.solve_response(X, y[c], weights[c], options, detail) for c in range(len(y))]
 
     def gather(self, rows: Array) -> Problem:
         """Return the batch whose members have these rows."""

@@ -1,0 +1,90 @@
+#include "accuracy/orthogonalise.hpp"
+
+#include "accuracy/gradient.hpp"
+#include "factor/gram.hpp"
+
+namespace fastwls {
+namespace {
+
+// The squared condition number is a sum with a term for each column of R^-1. These are the columns whose term
+// exceeds `limit`.
+Indices offenders(const FirstFactor& first, double limit) {
+  const Index p = first.inverse.rows();
+  Vector terms(p);
+  for (Index i = 0; i < p; ++i) {
+    for (Index j = i; j < p; ++j) terms[j] += first.inverse[i][j] * first.inverse[i][j] * first.length2[i];
+  }
+
+  Indices found(p, uninitialized);
+  Index count = 0;
+  for (Index j = 0; j < p; ++j) {
+    if (terms[j] > limit && j != first.shift.constant) found[count++] = j;
+  }
+  found.shrink(count);
+  return found;
+}
+
+ChangeOfBasis replace_columns(const Subproblem& problem, const FirstFactor& first, const Indices& columns) {
+  const Index all = problem.whole.columns(), constant = first.shift.constant;
+  ChangeOfBasis change = first.shift;
+  change.replaced = Indices(columns.size()), change.coef = Matrix(columns.size(), all),
+  change.reach = Vector(columns.size());
+  for (Index i = 0; i < columns.size(); ++i) {
+    const Index j = columns[i], column = change.replaced[i] = problem.column(j);
+    double* coef = change.coef[i];
+    for (Index l = 0; l < j; ++l) coef[problem.column(l)] = -first.inverse[l][j] / first.inverse[j][j];
+    if (constant >= 0) {
+      coef[constant] += first.shift.multiples[j] - dot(first.shift.multiples.data(), coef, all);
+      change.multiples[j] = 0;
+    }
+    change.reach[i] = reach_of(problem.whole.statistics, all, column - all, coef);
+  }
+  return change;
+}
+
+GramMatrix gram_of_subproblem(const RowSource& source, const Subproblem& problem,
+                              const ChangeOfBasis& change) {
+  GramMatrix whole = form_gram(*source.rows(), change), chosen(problem.size, 0);
+  if (source.penalty()) whole.merge(form_gram(*source.penalty(), change));
+  static_cast<WeightSums<double>&>(chosen.statistics) = whole.statistics;
+  for (Index i = 0; i < problem.size; ++i) {
+    const Index a = problem.column(i);
+    chosen.statistics.sizes[i] = problem.whole.statistics.sizes[a];
+    for (Index j = i; j < problem.size; ++j)
+      chosen.sums[i][j] = whole.sums[std::min(a, problem.column(j))][std::max(a, problem.column(j))];
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::optional<Orthogonalised> orthogonalise(const RowSource& source, const Subproblem& problem,
+                                            const FirstFactor& first, Index most,
+                                            std::optional<double> limit) {
+  const Index p = problem.size;
+  const double backward_error = gram_backward_error(*source.rows());
+  // A quarter of an even share leaves room for the terms to change.
+  const double share = tuning::covariance_tolerance / backward_error / static_cast<double>(4 * p);
+  const Indices columns = offenders(first, limit.value_or(share));
+  if (columns.size() == 0 || columns.size() > most) return {};
+  ChangeOfBasis change = replace_columns(problem, first, columns);
+  const GramMatrix gram = gram_of_subproblem(source, problem, change);
+  const auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
+  if (!factor) return {};
+  const Analysis analysis(*factor);
+  const double condition2 = analysis.condition * analysis.condition;
+  if (!(backward_error * condition2 < tuning::covariance_tolerance)) return {};
+
+  Matrix inverse(problem.whole.columns(), p), cov_factor(p, p, uninitialized);
+  for (Index j = 0; j < p; ++j) std::copy_n(analysis.inverse[j], p, inverse[problem.column(j)]);
+  Matrix undone = inverse;
+  change.undo(undone);
+  for (Index j = 0; j < p; ++j) std::copy_n(undone[problem.column(j)], p, cov_factor[j]);
+  return Orthogonalised{{std::move(change), std::move(inverse)},
+                        *factor,
+                        std::move(cov_factor),
+                        condition2,
+                        tuning::contraction_margin * backward_error * condition2};
+}
+
+}  // namespace fastwls
