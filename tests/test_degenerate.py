@@ -1,5 +1,6 @@
 """Round-off is not evidence, and what is merely small is computed."""
 
+import pickle
 from functools import reduce
 
 import dask.array as da
@@ -80,6 +81,13 @@ def test_an_exact_fit_under_a_covariance_or_a_known_scale():
     X, y, cov = np.c_[t, np.sin(t)], 0.1 + 0.3 * t, 0.999 ** abs(t[:, None] - t)
     assert np.isnan(fastwls.fit(X, y, error_cov=cov, scale="estimate", intercept=True).pvalues[2])
     assert_allclose(fastwls.fit(X, y, sigma=0.5, intercept=True).pvalues[2], 1)
+
+
+def test_the_interval_of_a_trend_within_rounding_holds_it_and_zero():
+    k = np.arange(1000.0)
+    fit = fastwls.fit(k, (-122.4194 + 2e-8 * k).astype("f"), intercept=True)
+    low, high = fit.conf_int()[1]
+    assert low < 0 < fit.coef[1] < high
 
 
 def test_flat_windows_and_groups():
@@ -175,7 +183,7 @@ def test_dummies_serve_an_accumulator_as_an_intercept(weighting):
 
 
 def streamed_fits(X, y, **options):
-    yield fastwls.Accumulator(**options).add(X, y).fit()
+    yield pickle.loads(pickle.dumps(fastwls.Accumulator(**options).add(X, y))).fit()
     yield reduce(
         lambda sums, i: sums.add(X[[i]], y[[i]]), range(len(y)), fastwls.Accumulator(**options)
     ).fit()

@@ -113,9 +113,10 @@ def test_column_coordinates_that_are_no_index():
     A = xarray.DataArray(X, {"term": ("k", ["a", "b"])}, ("t", "k"))
     sums, estimator = fastwls.Accumulator().add(A, y), WeightedLinearRegression().fit(A, y)
     for call in (
-        lambda B: sums.add(B, y),
+        lambda B: pickle.loads(pickle.dumps(sums)).add(B, y),
+        lambda B: fastwls.solve(A, y, ridge=B[1]),
         lambda B: sums.solve(ridge=B[1]),
-        sums.fit().predict,
+        pickle.loads(pickle.dumps(sums.fit())).predict,
         estimator.predict,
         lambda B: estimator.partial_fit(B, y),
     ):

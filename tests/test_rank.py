@@ -1,6 +1,7 @@
 """Rank belongs to X as it was stored, and whatever the rank, the coefficients fit as reported."""
 
 import warnings
+from copy import copy
 
 import dask.array as da
 import fastwls
@@ -99,12 +100,15 @@ def test_what_follows_a_fit_keeps_the_precision_of_its_columns(stored, offset):
     if stored == "mixed frame":
         X = pd.DataFrame(X).astype({2: float})
     reduced = fastwls.fit(fewer, y, intercept=True)
-    for fit in (fastwls.Accumulator(intercept=True).add(X, y).fit(), fastwls.fit(X, y, intercept=True)):
+    sums = copy(fastwls.Accumulator(intercept=True).add(X, y))
+    for fit in (copy(sums.fit()), fastwls.fit(X, y, intercept=True)):
         assert_allclose(fit.predict_interval(X), reduced.predict_interval(fewer), atol=1e-4)
         assert np.isnan(fit.predict_interval(X + np.array([0, 0.1, 0]))).all()
         assert_allclose(fit.wald_test([0, 1, 1.8, 0]).pvalue, reduced.pvalues[1], rtol=1e-3)
     assert_allclose(fit.white_test(), reduced.white_test(), rtol=1e-3)
     assert_allclose(*(fastwls.fit_feasible(A, y, intercept=True).weights for A in (X, fewer)), rtol=1e-3)
+    assert_allclose(reduced.breusch_pagan(X), reduced.breusch_pagan(), rtol=1e-3)
+    assert_allclose(*(fastwls.fit_feasible(fewer, y, variance_on=Z).weights for Z in (X, fewer)), rtol=1e-3)
 
 
 def test_a_coarse_column_does_not_coarsen_the_others():

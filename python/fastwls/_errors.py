@@ -22,7 +22,7 @@ class RankWarning(NumPyRankWarning):
 
 
 class AccuracyWarning(RuntimeWarning):
-    """An Accumulator, which cannot reread its rows, is certain of fewer than eight digits."""
+    """An Accumulator is certain of fewer than eight digits, or a streamed fit has lost its residual."""
 
     __module__ = "fastwls"
 

@@ -173,16 +173,16 @@ def fit_feasible(
     weights are ``exp(-fitted)``.
     """
     problem = _prepare(X, y, None, None, intercept, None, missing, True)
-    Z = problem.X
+    Z, epsilon = problem.X, problem.options.epsilon
     if variance_on is not None:
-        regressors, mask = as_regressors(variance_on, "variance_on", problem)
-        Z = problem.align(regressors)
-        absent = np.isnan(regressors) if problem.options.drop_missing else mask
+        given = as_regressors(variance_on, "variance_on", problem)
+        Z, epsilon = problem.align(given.values), given.epsilon
+        absent = np.isnan(given.values) if problem.options.drop_missing else given.mask
         if absent is not None:
             problem = problem.without(problem.align(absent).any(axis=-1))
         require_finite(Z, "variance_on", problem.plain_weights())
     try:
-        problem = problem._replace(weights=estimate_weights(problem, Z))
+        problem = problem._replace(weights=estimate_weights(problem, Z, epsilon))
     except _core.InvalidValue:
         raise explain(problem) from None
     return _fit(model_of(problem, True, False, None, False), FitData(problem))

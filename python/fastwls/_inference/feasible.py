@@ -13,12 +13,11 @@ _LEAST_INFORMATIVE = 1e-12
 _MOST_LOG_VARIANCE = 700  # exp overflows at 709.8
 
 
-def estimate_weights(unweighted: Problem, Z: Array, epsilon: Array | None = None) -> Array:
+def estimate_weights(unweighted: Problem, Z: Array, epsilon: Array | None) -> Array:
     """Return 1 / variance, from the regression of the log squared OLS residuals on a constant and Z.
 
-    `epsilon` is that of each column of a Z other than X, if its dtype does not tell.
+    `epsilon` is that of each column of Z, if its dtype does not tell.
     """
-    epsilon = unweighted.options.epsilon if Z is unweighted.X else epsilon
     present = unweighted.plain_weights() > 0
     ordinary = solve_members(unweighted, Detail.INFLUENCE)
     size = np.abs(np.nan_to_num(ordinary.residual))

@@ -32,6 +32,13 @@ class CoercedArray(NamedTuple):
         labels = self.labels_along(-1)
         return None if labels is None else as_tuple(labels)
 
+    @property
+    def column_epsilon(self) -> Array | None:
+        """`epsilon` for each column, of which a series is one."""
+        if self.epsilon is None or self.values.ndim > 1:
+            return self.epsilon
+        return np.array([self.epsilon.max(initial=0)])
+
     def labels_along(self, axis: int) -> Any:
         return self.axes[axis].get(LABELS) if self.axes else None
 

@@ -54,10 +54,8 @@ def as_penalties(given: Any, name: str, count: int, labels: Sequence[Any] | None
     return list(map(float, array.matched(labels, name, noun).values.tolist()))
 
 
-def as_regressors(
-    Z: Any, name: str, problem: Problem, *, allow_batch: bool = True
-) -> tuple[Array, Array | None]:
-    """Return the variables that the variance may depend on, (..., n, z), and their mask if any."""
+def as_regressors(Z: Any, name: str, problem: Problem, *, allow_batch: bool = True) -> CoercedArray:
+    """Return the variables that the variance may depend on, (..., n, z), with NaN where masked."""
     array = coerce(Z, name)
     values, n = as_matrix(filled(array, name), name), problem.y.shape[-1]
     batch = problem.row_shape[: -1 - problem.has_responses] if allow_batch else ()
@@ -68,7 +66,9 @@ def as_regressors(
     if values.shape[-2] != n or not fits:
         raise ValueError(f"{name} has shape {values.shape}; expected one row for each of the {n} rows of X")
     meet(problem.known_axes, array.axes, roles_of(values.ndim - 1, "rows"), name)
-    return values, None if array.mask is None else as_matrix(array.mask, name)
+    return CoercedArray(
+        values, None if array.mask is None else as_matrix(array.mask, name), epsilon=array.column_epsilon
+    )
 
 
 def as_error_cov(error_cov: Any, problem: Problem) -> CoercedArray:

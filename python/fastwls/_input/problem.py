@@ -149,8 +149,7 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
         check_shapes(X.shape, y.shape, weights.shape, name)
     if design.epsilon is not None:
-        epsilon = design.epsilon if design.values.ndim > 1 else design.epsilon.max(keepdims=True, initial=0)
-        options = replace_options(options, epsilon=epsilon)
+        options = replace_options(options, epsilon=design.column_epsilon)
 
     axes: KnownAxes = {}
     if design.axes:

@@ -158,7 +158,9 @@ class Statistics:
             state = self._state
             if (errors := shortcuts.tested_stderr(state)) is not None:
                 return self._interval(state.results.coef, errors, level)
-            return self._interval(state.tested_coef, state.stderr, level)
+            # A coefficient that is only rounding gets an interval that holds both it and zero.
+            half = (state.results.coef - state.tested_coef) / 2
+            return self._interval(state.tested_coef + half, state.stderr, level, np.abs(half))
 
     def predict(self, X: ArrayLike) -> Array:
         """Return every member's prediction for each row of X. Labelled columns are matched by name."""
@@ -209,8 +211,8 @@ class Statistics:
         """Test whether the variance of weighted_resid depends on X's columns, squares or products."""
         return self._test_variance(None, with_products=True)
 
-    def _interval(self, centre: Array, deviation: Array, level: float) -> Array:
-        width = deviation * _along_last_axis(distributions.critical_value(level, self._state.test_df))
+    def _interval(self, centre: Array, deviation: Array, level: float, widening: Any = 0) -> Array:
+        width = widening + deviation * _along_last_axis(distributions.critical_value(level, self._state.test_df))
         ends = [for_caller(self._state, end, 1)[..., None] for end in (centre - width, centre + width)]
         return np.concatenate(ends, axis=-1)
 
@@ -219,11 +221,12 @@ class Statistics:
         observed = data.observed
         if Z is None:
             regressors = observed.X[..., 0, :, :] if observed.has_responses else observed.X
+            epsilon = observed.options.epsilon
         else:
-            regressors, _ = as_regressors(Z, "Z", observed, allow_batch=not isinstance(data, Partition))
+            given = as_regressors(Z, "Z", observed, allow_batch=not isinstance(data, Partition))
+            regressors, epsilon = given.values, given.epsilon
             require_finite(observed.align(regressors), "Z", data.weights)
         with np.errstate(all="ignore"):
-            epsilon = observed.options.epsilon if Z is None else None
             statistic, df = lagrange_test(
                 data, regressors, epsilon, state.model.frequency, with_products=with_products
             )

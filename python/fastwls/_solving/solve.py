@@ -102,7 +102,9 @@ def solve(
     problem = prepare(X, y, weights, sigma, options)
     no_ridge = type(ridge) is float and ridge == 0
     return _solve_problem(
-        problem, None if no_ridge else as_ridge(ridge, problem.columns, problem.names), full
+        problem,
+        None if no_ridge else as_ridge(ridge, problem.columns, problem.names, known=problem.axes),
+        full,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._solving.streams import FactoredRows, Layout
+from .labels import load_axes, save_axes
 from .versions import VERSION, State, current_accumulator
 
 # The stored name of each of a factor's fields.
@@ -47,6 +48,8 @@ def _save_part(depth: int, part: FactoredRows) -> State:
         "response_epsilon": layout.response_epsilon,
         "float32": layout.is_float32,
         "weighted": layout.is_weighted,
+        "axes": save_axes(layout.axes),
+        "exponent_sums": part.exponent_sums,
         "summaries": [
             {
                 "origin": stream.origin,
@@ -67,12 +70,13 @@ def _load_part(part: State) -> FactoredRows:
         column_epsilon=part["column_epsilon"],
         response_epsilon=part["response_epsilon"],
         response_names=part["response_names"],
+        axes=load_axes(part.get("axes", [])),
     )
     streams = (
         _core.Stream(_load_factor(saved["weighted"]), saved["origin"], _load_factor(saved["unweighted"]))
         for saved in part["summaries"]
     )
-    return FactoredRows(layout, tuple(streams))
+    return FactoredRows(layout, tuple(streams), part.get("exponent_sums", 0))
 
 
 def _save_factor(factor: _core.Factor | None) -> State | None:

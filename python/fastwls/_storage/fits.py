@@ -14,12 +14,12 @@ from .._data.windows import Windows
 from .._inference.exactness import Exactness
 from .._inference.robust import Robust
 from .._inference.state import FitState, Model, Streamed
-from .._input.axes import Known, labels_in
+from .._input.axes import labels_in
 from .._input.problem import Problem
 from .._input.views import compact
 from .._native import Array, SolveOptions
 from .._solving.members import MemberResults
-from .labels import load_labels, save_labels
+from .labels import load_axes, save_axes
 from .versions import VERSION, State, current_fit
 
 # For each record, the stored name of each field.
@@ -95,6 +95,8 @@ def _save_data(source: FitData | Streamed) -> State:
                 **_stored(source.totals, _TOTALS_KEYS),
                 "log_weight_sum": source.log_weight_sum,
                 "exactness": exactness,
+                "column_epsilon": source.column_epsilon,
+                "axes": save_axes(source.known_axes),
             }
         case Groups():
             own = {"kind": "groups", "row_groups": source.codes, "groups": source.labels}
@@ -116,7 +118,8 @@ def _save_data(source: FitData | Streamed) -> State:
 def _load_data(data: State, model: Model) -> FitData | Streamed:
     if data["kind"] == "summary":
         exactness = data["exactness"] and Exactness(**_fields(data["exactness"], _EXACTNESS_KEYS))
-        return Streamed(Totals(**_fields(data, _TOTALS_KEYS)), data["log_weight_sum"], exactness)
+        totals, axes = Totals(**_fields(data, _TOTALS_KEYS)), load_axes(data.get("axes", []))
+        return Streamed(totals, data["log_weight_sum"], exactness, data.get("column_epsilon"), axes)
     problem = _load_problem(data, model)
     match data["kind"]:
         case "groups":
@@ -137,18 +140,12 @@ def _save_problem(problem: Problem) -> State:
         "y": _save_array(problem.y),
         "weights": _save_array(problem.weights),
         **_stored(problem.options, _OPTION_KEYS),
-        "axes": [
-            {"axis": role, "key": key, "argument": argument, "labels": save_labels(labels)}
-            for (role, key), (argument, labels) in problem.known_axes.items()
-        ],
+        "axes": save_axes(problem.known_axes),
     }
 
 
 def _load_problem(data: State, model: Model) -> Problem:
-    axes = {
-        (axis["axis"], axis["key"]): Known(axis["argument"], load_labels(axis["labels"]))
-        for axis in data["axes"]
-    }
+    axes = load_axes(data["axes"])
     return Problem(
         X=_load_array(data["X"]),
         y=_load_array(data["y"]),

@@ -7,6 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._errors import require
+from .._input.axes import Known, KnownAxes
+
+
+def save_axes(axes: KnownAxes | None) -> list[dict[str, Any]]:
+    return [
+        {"axis": role, "key": key, "argument": argument, "labels": save_labels(labels)}
+        for (role, key), (argument, labels) in (axes or {}).items()
+    ]
+
+
+def load_axes(saved: list[dict[str, Any]]) -> KnownAxes:
+    return {
+        (axis["axis"], axis["key"]): Known(axis["argument"], load_labels(axis["labels"])) for axis in saved
+    }
 
 
 def save_labels(labels: Any) -> Any:
