@@ -30,6 +30,7 @@ list(TRANSFORM folders REPLACE ".+" "cpp/\\0/*.cpp")
 file(GLOB core_sources CONFIGURE_DEPENDS ${folders})
 add_library(fastwls_core STATIC ${core_sources} cpp/kernel/dispatch.cpp cpp/lapack/library.cpp
             cpp/lapack/routines.cpp cpp/lapack/loader_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp)
+target_precompile_headers(fastwls_core PRIVATE <algorithm> <cmath> <functional> <memory> <numeric> <optional> <vector>)
 target_link_libraries(fastwls_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each kernel is compiled apart, and never with link-time optimisation, which could mix instruction sets.
@@ -56,6 +57,8 @@ if(FASTWLS_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core ${binding_sources})
   target_link_libraries(_core PRIVATE fastwls_core)
+  # Most of the time for each of these files goes to pybind11 itself.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core LIBRARY DESTINATION fastwls)
 else()
   add_executable(core_alone tests/core_alone.cpp)

@@ -35,6 +35,7 @@ def repeated_rows(rng, p, repeats):
 
 LAYOUTS = {
     "one problem": lambda X, y, w: fastwls.solve(X, y, w, full=True),
+    "householder": lambda X, y, w: fastwls.solve(X, y, w, rcond=1e-15, full=True),
     "lapack": lambda X, y, w: fastwls.solve(X, y, w, method="lapack", full=True),
     "lanes": lambda X, y, w: fastwls.solve(np.stack([X] * 4), y, w, full=True),
     "responses": lambda X, y, w: fastwls.solve(X, np.stack([y] * 16, axis=1), w, full=True),
@@ -46,11 +47,11 @@ def test_the_backward_error_constants_have_a_margin(layout):
     # Before any refinement a bound is in proportion to its constant, so error / bound is the part of the
     # constant that was used. With few columns the other inequalities in the bound are nearly tight.
     rng, used = np.random.default_rng(0), []
-    longest = 256 if layout == "lanes" else 20_000
+    longest = 340 if layout == "lanes" else 20_000
     for p, _ in itertools.product((1, 2, 3), range(120)):
         truth, rows = repeated_rows(rng, p, int(longest ** rng.uniform(0.4, 1)))
         solution = LAYOUTS[layout](*rows)
-        if np.ravel(solution.path)[0] != "refined":
+        if not np.ravel(solution.path)[0].endswith(("refined", "double_double")):
             coef = solution.coef[:, 0] if layout == "responses" else solution.coef.reshape(-1, p)[0]
             used.append(exact.error(coef, truth, *rows) / np.ravel(solution.error_bound)[0])
     assert len(used) > 300

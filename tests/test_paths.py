@@ -13,8 +13,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import by_numpy, changed, noise, ordinary
 
 
-def uncentred(X, y, w):
-    return X + 1e5, y, w
+def uncentred(X, y, w, offset=1e5):
+    return X + offset, y, w
+
+
+def with_constant(X, y, w, column):
+    return changed(X, (..., column), 1), y, w
+
+
+def with_heavy_rows(X, y, w):
+    return X, y, changed(w, slice(2), 1e60)
 
 
 def with_copied_column(X, y, w):
@@ -31,14 +39,37 @@ def with_responses(X, _, w, k):
 
 
 CASES = {
-    "tiny": (ordinary(100, 5), {}, "unrolled"),
-    "narrow": (ordinary(1000, 10), {}, "householder"),
+    "tiny": (ordinary(100, 5), {}, "cholesky"),
+    "narrow": (ordinary(1000, 10), {}, "cholesky"),
     "wide": (ordinary(1000, 120), {}, "cholesky"),
-    "ridge": (ordinary(100, 5), {"ridge": 1.0}, "householder"),
+    "ridge": (ordinary(100, 5), {"ridge": 1.0}, "cholesky"),
     "a cut-off that cuts nothing": (ordinary(100, 5), {"rcond": 1e-9}, "householder"),
     "lapack": (ordinary(100, 5), {"method": "lapack"}, "lapack"),
-    "nearly parallel columns": (uncentred(*ordinary(1000, 10)), {}, "refined"),
-    "a light group": (with_light_group(*ordinary(100, 3)), {}, "multiprecision"),
+    "nearly square": (ordinary(33, 31), {}, "householder"),
+    "uncentred, with a constant first": (with_constant(*uncentred(*ordinary(1000, 10)), 0), {}, "cholesky"),
+    "uncentred, with a constant last": (with_constant(*uncentred(*ordinary(1000, 30)), -1), {}, "cholesky"),
+    "nearly parallel columns": (uncentred(*ordinary(1000, 10), 1e3), {}, "cholesky_refined"),
+    "columns too near for a Gram matrix": (uncentred(*ordinary(1000, 10), 1e9), {}, "refined"),
+    "a light group": (with_light_group(*ordinary(100, 3)), {}, "cholesky"),
+    "two heavy rows": (with_heavy_rows(*ordinary(100, 3)), {}, "multiprecision"),
+    "a stack with a ridge": (ordinary(30, 4, batch=(50,)), {"ridge": 0.5}, "lanes"),
+    "an uncentred stack": (with_constant(*uncentred(*ordinary(30, 4, batch=(50,))), 2), {}, "lanes"),
+    "a stack of nearly parallel columns": (
+        uncentred(*ordinary(30, 4, batch=(50,))),
+        {},
+        "lanes_double_double",
+    ),
+    "many responses with a ridge": (with_responses(*ordinary(200, 8), 100), {"ridge": 1.0}, "projection"),
+    "many responses, uncentred": (
+        with_responses(*with_constant(*uncentred(*ordinary(200, 8)), 0), 100),
+        {},
+        "projection",
+    ),
+    "many responses, nearly parallel": (
+        with_responses(*uncentred(*ordinary(40, 8), 1e9), 100),
+        {},
+        "projection",
+    ),
     "dependent columns": (with_copied_column(*ordinary(100, 3)), {}, "minimum_norm"),
     "a cut-off that cuts": (with_copied_column(*ordinary(100, 3)), {"rcond": 1e-9}, "truncated_svd"),
     "few rows": (ordinary(5, 50), {}, "transposed"),
@@ -46,9 +77,9 @@ CASES = {
     "few rows, unequal weights": ((*ordinary(5, 50)[:2], np.logspace(-40, 0, 5)), {}, "underdetermined"),
     "few rows and a ridge": (ordinary(5, 50), {"ridge": 1.0}, "dual_ridge"),
     "a stack": (ordinary(30, 4, batch=(50,)), {}, "lanes"),
-    "a stack of long members": (ordinary(3000, 8, batch=(5,)), {}, "householder"),
+    "a stack of long members": (ordinary(3000, 8, batch=(5,)), {}, "cholesky"),
     "a stack through lapack": (ordinary(30, 4, batch=(50,)), {"method": "lapack"}, "lapack"),
-    "a few responses": (with_responses(*ordinary(200, 8), 3), {}, "householder"),
+    "a few responses": (with_responses(*ordinary(200, 8), 3), {}, "cholesky"),
     "many responses": (with_responses(*ordinary(200, 8), 100), {}, "projection"),
 }
 
@@ -78,9 +109,27 @@ def test_windows_stay_in_lanes(detail):
     assert set(paths_of(results)[20:]) == {"windows"}
 
 
+@pytest.mark.parametrize("detail", [_core.Detail.COEFFICIENTS, _core.Detail.INFLUENCE])
+def test_windows_of_time_stamps_and_years_stay_in_lanes(detail):
+    X, y, w = ordinary(3000, 1)
+    row = np.arange(3000)
+    for columns in (1.7e9 + row, np.vander(2000 + row / 365, 3)[:, :2]):
+        design, options = np.column_stack([X, columns]), SolveOptions(intercept=True, min_rows=400)
+        paths = paths_of(_core.solve_rolling(design, y, w, options, detail, 400, report=True))[399:]
+        assert np.isin(paths, ["windows", "windows_double_double"]).mean() > 0.99
+
+
+def test_short_groups_stay_in_lanes():
+    codes = np.minimum(np.arange(1000) // 20, 30)
+    results = _core.solve_groups(
+        *ordinary(1000, 3), SolveOptions(), _core.Detail.COVARIANCE, codes, 31, report=True
+    )
+    assert paths_of(results) == 30 * ["lanes"] + ["cholesky"]
+
+
 def test_only_the_member_that_needs_it_leaves_the_lanes():
     X, y, w = ordinary(30, 4, batch=(9,))
-    X[2], y[2], w[2] = with_light_group(X[2, :, :3], y[2], w[2])
+    w[2, :2] = 1e60
     X[5, :, 1] = np.pi * X[5, :, 0]
     w[7] = 0
     solution = fastwls.solve(X, y, w, full=True)

@@ -4,12 +4,13 @@
 
 #include "bindings/bindings.hpp"
 
-#define FASTWLS_OUTPUTS(X)                                                                                 \
-  X(coef)                                                                                                  \
-  X(rank)                                                                                                  \
-  X(nobs)                                                                                                  \
-  X(error_bound) X(path) X(residual_norm) X(exponent) X(roundoff) X(cov_factor) X(unit_stderr) X(residual) \
-      X(one_minus_leverage)
+#define FASTWLS_OUTPUTS(X) \
+  X(coef)                  \
+  X(rank)                  \
+  X(nobs)                  \
+  X(error_bound)           \
+  X(path)                  \
+  X(residual_norm) X(exponent) X(roundoff) X(cov_factor) X(unit_stderr) X(residual) X(one_minus_leverage)
 
 namespace fastwls::bindings {
 namespace {

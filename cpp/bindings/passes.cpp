@@ -17,7 +17,7 @@ Summary scan(const Pass& pass, py::handle x, py::handle y, py::handle weights, b
   return pass.scan(rows);
 }
 
-Summary merged(const Pass& pass, Summary both, const Summary& other) {
+Summary merge_summaries(const Pass& pass, Summary both, const Summary& other) {
   if (both.size() != other.size()) throw py::value_error("the summaries come from different passes");
   pass.merge(both, other);
   return both;
@@ -51,7 +51,7 @@ void bind_passes(py::module_& module) {
       .def("__reduce__", rebuilt_from<RowStatistics>(&RowStatistics::count, &RowStatistics::weight_sum,
                                                      &RowStatistics::weight_max, &RowStatistics::weight_min,
                                                      &RowStatistics::sizes));
-  py::class_<Pass, std::shared_ptr<Pass>>(module, "Pass").def("scan", scan).def("merge", merged);
+  py::class_<Pass, std::shared_ptr<Pass>>(module, "Pass").def("scan", scan).def("merge", merge_summaries);
   PassClass<UnweightedQrPass>(module, "UnweightedQrPass")
       .def(py::init<Index, Index>())
       .def("__reduce__", rebuilt_from<UnweightedQrPass>(&Pass::columns, &Pass::responses));

@@ -15,7 +15,8 @@ Stream from_rows(py::handle x, py::handle y, py::handle weights, bool drop_missi
   return Stream(rows);
 }
 
-Stream restore(QrFactor factor, const std::optional<Vector>& origin, std::optional<QrFactor> unweighted) {
+Stream restore_stream(QrFactor factor, const std::optional<Vector>& origin,
+                      std::optional<QrFactor> unweighted) {
   return {std::move(factor), origin.value_or(Vector()), std::move(unweighted)};
 }
 
@@ -62,7 +63,7 @@ StreamResults solve_stream(const Stream& stream, Detail detail, bool intercept, 
 void bind_streaming(py::module_& module) {
   using namespace py::literals;
   py::class_<Stream>(module, "Stream")
-      .def(py::init(&restore))
+      .def(py::init(&restore_stream))
       .def_static("from_rows", from_rows)
       .def_property_readonly("responses", [](const Stream& stream) { return stream.factor().responses(); })
       .def_property_readonly("log_weight_sum",

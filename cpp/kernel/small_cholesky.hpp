@@ -193,7 +193,7 @@ class SmallCholesky {
       write_coefficients(results, m, lane, p(), coef(),
                          static_cast<Index>(lane_of(gram_.weights.count, lane)), bound_, path);
       if (results.detail >= Detail::norms) write_norm(results, m, lane, bound_.norm, roundoff);
-      if (results.detail >= Detail::covariance) write_covariance(m, lane);
+      if (results.cov_factor) write_covariance(m, lane);
       if (results.detail >= Detail::influence)
         results.residual[m] = lane_of(residual_, lane),
         results.one_minus_leverage[m] = lane_of(one_minus_leverage_, lane);
@@ -272,7 +272,7 @@ class SmallCholesky {
     const Index rank = results.rank[member] = p() - static_cast<Index>(lane_of(deficiency_, lane));
     if (results.path)
       results.path[member] = Path::minimum_norm, results.error_bound[member] = __builtin_inf();
-    for (Index j = 0; results.detail >= Detail::covariance && j < p(); ++j) {
+    for (Index j = 0; results.cov_factor && j < p(); ++j) {
       double* row = results.cov_factor + (member * p() + j) * p();
       for (Index l = 0, kept = 0; l < p(); ++l) {
         if (lane_of(dependent()[l], lane) == 0) row[kept++] = row[l];

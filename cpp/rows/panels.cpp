@@ -45,7 +45,7 @@ Panels::Panels(const Rows& rows) : statistics(width_of(rows)), columns_(rows.col
   const Indices present = read_present_rows(rows);
   if (present.size() == 0) return;
   Rows design = some_responses(rows, 0, 0);
-  design.weights = all_ones(), design.sigma = design.drop_missing = false, design.weight_ceiling = 0;
+  design.weights = all_ones(), design.sigma = design.drop_missing = false;
   if (present.size() < rows.count || rows.order) design.order = present.data(), design.count = present.size();
 
   constexpr Index most = tuning::dual_panel_columns, beside = 1 + extra_tile_columns;

@@ -9,13 +9,14 @@ namespace fastwls {
 enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses which may start; the data decides where they end.
-#define FASTWLS_PATHS(X)                                                                             \
-  X(lanes)                                                                                           \
-  X(lanes_double_double)                                                                             \
-  X(windows)                                                                                         \
-  X(windows_double_double) X(projection) X(dual_ridge) X(cholesky) X(cholesky_refined) X(transposed) \
-      X(underdetermined) X(householder) X(lapack) X(refined) X(multiprecision) X(minimum_norm)       \
-          X(truncated_svd) X(empty)
+#define FASTWLS_PATHS(X)                                                                                  \
+  X(lanes)                                                                                                \
+  X(lanes_double_double)                                                                                  \
+  X(windows)                                                                                              \
+  X(windows_double_double)                                                                                \
+  X(projection)                                                                                           \
+  X(dual_ridge) X(cholesky) X(cholesky_refined) X(transposed) X(underdetermined) X(householder) X(lapack) \
+      X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
 enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
@@ -39,9 +40,9 @@ struct Results {
   Index* exponent;
   double* roundoff;  // in the units of residual_norm: a residual this short may be nothing but rounding
 
-  // From Detail::covariance. Both may be null at Detail::influence with fewer rows than columns.
-  // p x p each, row-major. Its first `rank` columns F give
-  // F F' = 4^exponent inverse(X'WX), or a generalised inverse; the others span the null space of X.
+  // From Detail::covariance. Both may be null at Detail::influence, for windows or with fewer rows than
+  // columns. p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
+  // generalised inverse; the others span the null space of X.
   double* cov_factor;
   double* unit_stderr;  // p each: the row lengths of F, NaN where a coefficient is not estimable
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .. import _native
 from .._input.problem import Problem
 from .._native import Array, Detail, Results, SolveOptions
-from .._solving.members import Solved, solve_members
+from .._solving.members import solve_members
 from .partitions import Partition
 from .rows import Influence
 
@@ -51,7 +51,7 @@ class Groups(Partition):
                 inside = offsets < sizes[members, None]
                 yield members, np.where(inside, order[(starts[members, None] + offsets) * inside], -1)
 
-    def influence(self, covariance: Callable[[], Solved]) -> Influence:
+    def influence(self) -> Influence:
         shape = self.problem.row_shape
         influence = Influence(np.full(shape, np.nan), np.full(shape, np.nan))
         for _, rows in self.blocks(np.arange(self.members)):

@@ -38,7 +38,9 @@ class Partition(FitData):
 
     def solve(self, detail: Detail, problem: Problem | None = None) -> Solved:
         each = self.solve_each(detail, problem or self.problem)
-        return joined(each, lambda values: np.stack(values, axis=1)) if self.problem.has_responses else each[0]
+        return (
+            joined(each, lambda values: np.stack(values, axis=1)) if self.problem.has_responses else each[0]
+        )
 
     def solve_each(self, detail: Detail, problem: Problem) -> list[Results]:
         """Return the results of each response."""

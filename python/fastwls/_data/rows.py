@@ -100,7 +100,7 @@ class FitData:
             Detail.NORMS,
         )
 
-    def influence(self, covariance: Callable[[], Solved]) -> Influence:
+    def influence(self) -> Influence:
         """`covariance()` returns this data's results at that detail, for subclasses that can use them."""
         results = solve_members(self.problem, Detail.INFLUENCE)
         return Influence(results.residual, results.one_minus_leverage)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,8 @@ import numpy as np
 from .. import _native
 from .._input.problem import Problem
 from .._native import Array, Detail, Results, SolveOptions
-from .._solving.members import Solved, solve_members
 from .partitions import Partition
-from .rows import Influence, with_intercept
-
-
+from .rows import Influence
 
 
 class Windows(Partition):
@@ -46,7 +43,7 @@ class Windows(Partition):
         for block in self.split(np.arange(len(chosen)), self.window):
             yield block, np.maximum(chosen[block, None] + np.arange(1 - self.window, 1), -1)
 
-    def influence(self, covariance: Callable[[], Solved]) -> Influence:
+    def influence(self) -> Influence:
         """Each row's results come from the window that ends at it."""
         each = self.solve_each(Detail.INFLUENCE, self.problem)
         shape = self.problem.y.shape

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 
 _EAGER_COVARIANCE_VALUES = 2**23  # 64 MB of covariance factors; more are computed on first use
+_SAMPLED_RESPONSES = 64  # enough for a rough quartile
+_SENTINEL_RATIO = 1e6  # a response this far above the others costs their coefficients half their digits
 
 
 def fit(
@@ -227,10 +229,25 @@ def _has_cheap_covariance(data: FitData) -> bool:
     return members == 1 or members * data.problem.columns**2 <= _EAGER_COVARIANCE_VALUES
 
 
+def _first_detail(data: FitData) -> Detail:
+    if _has_cheap_covariance(data):
+        return Detail.COVARIANCE
+    # Twelve digits of a fill value's own coefficient would leave the others none. Certifying the residual's
+    # length recovers them.
+    y = data.problem.y
+    sample = np.abs(y.flat[:: max(1, y.size // _SAMPLED_RESPONSES) | 1], dtype=float)
+    ordinary = np.sort(sample[sample > 0])
+    has_sentinel = len(ordinary) > 0 and (
+        max(np.fmax.reduce(y, axis=None), -float(np.fmin.reduce(y, axis=None))) / _SENTINEL_RATIO
+        > ordinary[len(ordinary) // 4]
+    )
+    return Detail.NORMS if has_sentinel else Detail.COEFFICIENTS
+
+
 def _fit(model: Model, data: FitData) -> Fit:
     problem, is_partition = data.problem, isinstance(data, Partition)
     try:
-        results = data.solve(Detail.COVARIANCE if _has_cheap_covariance(data) else Detail.COEFFICIENTS)
+        results = data.solve(_first_detail(data))
     except _core.InvalidValue:
         raise explain(problem) from None
     min_rows = problem.options.min_rows if is_partition else 0

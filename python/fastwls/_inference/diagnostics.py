@@ -33,7 +33,7 @@ class Diagnostics:
             # The fit passes through every row, so each has leverage one.
             zeros = np.where(self.data.weights > 0, 0.0, np.nan)
             return Influence(zeros, zeros)
-        return self.data.influence(lambda: self.state.with_covariance)
+        return self.data.influence()
 
     @cached_property
     def resid(self) -> Array:

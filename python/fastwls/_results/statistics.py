@@ -212,7 +212,9 @@ class Statistics:
         return self._test_variance(None, with_products=True)
 
     def _interval(self, centre: Array, deviation: Array, level: float, widening: Any = 0) -> Array:
-        width = widening + deviation * _along_last_axis(distributions.critical_value(level, self._state.test_df))
+        width = widening + deviation * _along_last_axis(
+            distributions.critical_value(level, self._state.test_df)
+        )
         ends = [for_caller(self._state, end, 1)[..., None] for end in (centre - width, centre + width)]
         return np.concatenate(ends, axis=-1)
 
