@@ -3,7 +3,7 @@
 import fastwls
 import numpy as np
 import pytest
-from suites import SHAPES, data
+from cases import SHAPES, data
 
 CALLS = {
     "lstsq": lambda X, y, w: fastwls.lstsq(X, y, weights=w)[0],

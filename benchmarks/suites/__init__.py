@@ -1,0 +1,34 @@
+"""The suites whose peers are installed, by name. Calling one prints its table."""
+
+from functools import partial
+from importlib.util import find_spec
+
+import fused
+from report import print_cases
+
+from . import batches, dropins, ecosystem, escalation, inference, inputs, ordinary, partitions, real, shapes
+
+_OF_CASES = [
+    shapes.solve,
+    shapes.yardstick,
+    shapes.lapack,
+    ordinary.ordinary,
+    escalation.escalation,
+    dropins.dropins,
+    batches.batches,
+    inference.fits,
+    partitions.partitions,
+    ecosystem.ecosystem,
+    inputs.inputs,
+    dropins.losses,
+]
+_ALL = {"real": real.print_summary} | {suite.__name__: partial(print_cases, suite) for suite in _OF_CASES}
+_NEEDS = {
+    "real": [find_spec("statsmodels"), find_spec("sklearn")],
+    "yardstick": [fused.COMPILER],
+    "ordinary": [find_spec("sklearn")],
+    "fits": [find_spec("statsmodels")],
+    "partitions": [find_spec("polars_ols")],
+    "ecosystem": [find_spec("dask"), find_spec("sklearn")],
+}
+SUITES = {name: suite for name, suite in _ALL.items() if all(_NEEDS.get(name, []))}
