@@ -147,6 +147,8 @@ inline constexpr double row_relation_tolerance = rank_tolerance / 4;
 // must be within the second of the dependent column, both in share and in units, or the member is solved
 // alone.
 inline constexpr double vanishing_share = 0x1p-48, plain_relation = 0x1p12;
+// A column this much larger than the nth largest costs those rows two digits of their conditioning.
+inline constexpr double dominant_column = 256;
 // In lstsq, round-off passes for a real effect in fewer than one of this many calls.
 inline constexpr double false_alarm_odds = 1000;
 // A larger column is not round-off, whatever stands beside it: this is four last places of Unix time.

@@ -200,3 +200,19 @@ def test_a_column_in_tiny_units_still_separates_repeated_rows():
     X = with_column(repeated(X), 7, 1e-18 * np.eye(8)[0])
     solution = fastwls.solve(X, y, w, full=True)
     assert (solution.rank, solution.path) == (5, "underdetermined")
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_time_stamps_stay_on_the_transposed_path(intercept, weighted):
+    X, y, w = wide(9, 60)
+    w = w if weighted else np.ones(9)
+    X = with_column(with_column(X, 7, 1.7e9 + 86400 * np.arange(9)), 20, 1e7 * X[:, 20])
+    options = fastwls._native.SolveOptions(intercept=intercept)
+    results = fastwls._core.solve(X, y, w, options, fastwls._core.Detail.NORMS, report=True)
+    assert (results.path, results.rank) == (fastwls._core.Path.transposed, 9)
+    # The minimum norm is the limit of a vanishing ridge.
+    full, ridge = np.c_[np.ones((9, int(intercept))), X], np.r_[[0] * intercept, np.full(60, 1e-40)]
+    error = exact.error(results.coef, exact_ridge(full, y, w, ridge), full, y, w)
+    # Weighting rounds the stamps, and an intercept leaves only their differences, 20,000 times smaller.
+    assert error < 1e-13 * (1000 if weighted and intercept else 1)

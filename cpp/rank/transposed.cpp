@@ -2,6 +2,8 @@
 // Q, and a second round on the residual makes the residual small too.
 #include "rank/transposed.hpp"
 
+#include <vector>
+
 #include "factor/tsqr.hpp"
 #include "rank/bidiagonal.hpp"
 #include "rows/views.hpp"
@@ -34,6 +36,37 @@ class Equations {
   // The factor's row behind an equation, and the multiple of the pivot row that it lost.
   Index source(Index equation) const { return equation + (has_intercept() && equation >= pivot); }
   double multiplier(Index row) const { return factor_.row(row)[0] / factor_.row(pivot)[0]; }
+
+  // A column far larger than the typical one, such as a time stamp, makes the rows nearly parallel. This
+  // leaves each such column in as few equations as elimination can, and returns whether there was one.
+  bool isolate_large_columns() {
+    const double* sizes = factor_.statistics.sizes.data() + has_intercept();
+    std::vector<Index> order(rows.columns);
+    std::iota(order.begin(), order.end(), 0);
+    const auto is_larger = [=](Index a, Index b) { return std::pair(sizes[a], b) > std::pair(sizes[b], a); };
+    std::ranges::partial_sort(order, order.begin() + rows.rows, is_larger);
+    const double limit = tuning::dominant_column * sizes[order[rows.rows - 1]];
+    if (!(sizes[order[0]] > limit)) return false;
+
+    const Index width = rows.stride;
+    if (!has_intercept()) {
+      eliminated_ = Matrix(rows.rows, width, uninitialized);
+      std::copy_n(rows.data, rows.rows * width, eliminated_.data());
+      rows.data = eliminated_.data();
+    }
+    for (Index top = 0; sizes[order[top]] > limit; ++top) {
+      const Index j = order[top];
+      for (Index e = top + 1; e < rows.rows; ++e) {
+        if (std::abs(rows[e][j]) > std::abs(rows[top][j]))
+          std::swap_ranges(eliminated_[e], eliminated_[e] + width, eliminated_[top]);
+      }
+      for (Index e = top + 1; e < rows.rows && rows[top][j] != 0; ++e) {
+        add_multiple(eliminated_[e], -rows[e][j] / rows[top][j], rows[top], width);
+        eliminated_[e][j] = 0;
+      }
+    }
+    return true;
+  }
 
   MatrixView rows;  // each is followed by its responses
   Index pivot = -1;
@@ -183,15 +216,34 @@ Solution meet(const Targets& targets, const Matrix& inverse, const Equations& eq
   return solution;
 }
 
+std::optional<Solution> solve_dependent(const RowBasis& basis, const Equations& equations,
+                                        const ReducedRows& factor, Detail detail) {
+  if (!relations_hold(basis.relations, equations, factor)) return {};
+  const auto targets = fitted_responses(basis, equations, factor);
+  if (!targets) return {};
+  Solution solution = meet(*targets, basis.inverse, equations, factor);
+  if (detail < Detail::norms) return solution;
+  const Vector lengths = factor.column_lengths();
+  for (Index c = 0; c < factor.responses(); ++c) {
+    // The answer is exact for columns that are each off by what the relations leave.
+    const double terms = factor.length(factor.columns() + c) + terms_of(lengths, solution.coef[c]);
+    if (!(tuning::row_relation_tolerance * terms <= tuning::norm_tolerance * solution.norm[c])) return {};
+  }
+  return solution;
+}
+
 std::optional<Solution> solve_by_rows(const RowSource& source, const ReducedRows& factor, Detail detail,
                                       double* singular) {
   const bool intercept = source.has_intercept();
   if (factor.statistics.needs_scaling() || (intercept && (factor.height() < 2 || factor.length(0) == 0)))
     return {};
-  const Equations equations(factor, intercept);
-  const MatrixView rows = equations.rows;
-  const QrFactor r =
-      tsqr(columns_of(rows.data, rows.rows, rows.columns, rows.stride), {.lapack = source.prefers_lapack()});
+  Equations equations(factor, intercept);
+  const MatrixView& rows = equations.rows;
+  const auto factor_equations = [&] {
+    return tsqr(columns_of(rows.data, rows.rows, rows.columns, rows.stride),
+                {.lapack = source.prefers_lapack()});
+  };
+  const QrFactor r = factor_equations();
   if (r.statistics.needs_scaling()) return {};
   const Analysis analysis(r);
   const double longest = std::sqrt(std::ranges::max(analysis.length2)) +
@@ -206,19 +258,16 @@ std::optional<Solution> solve_by_rows(const RowSource& source, const ReducedRows
   }
   if (singular) return {};
 
-  const auto basis = find_row_basis(r, longest, source, factor);
-  if (!basis || !relations_hold(basis->relations, equations, factor)) return {};
-  const auto targets = fitted_responses(*basis, equations, factor);
-  if (!targets) return {};
-  Solution solution = meet(*targets, basis->inverse, equations, factor);
-  if (detail < Detail::norms) return solution;
-  const Vector lengths = factor.column_lengths();
-  for (Index c = 0; c < factor.responses(); ++c) {
-    // The answer is exact for columns that are each off by what the relations leave.
-    const double terms = factor.length(factor.columns() + c) + terms_of(lengths, solution.coef[c]);
-    if (!(tuning::row_relation_tolerance * terms <= tuning::norm_tolerance * solution.norm[c])) return {};
+  if (const auto basis = find_row_basis(r, longest, source, factor)) {
+    if (auto solution = solve_dependent(*basis, equations, factor, detail)) return solution;
   }
-  return solution;
+
+  if (!equations.isolate_large_columns()) return {};
+  const QrFactor again = factor_equations();
+  const Analysis isolated(again);
+  if (again.statistics.needs_scaling() || !is_clearly_independent(isolated, longest, source, factor))
+    return {};
+  return meet(own_responses(equations, factor), isolated.inverse, equations, factor);
 }
 
 }  // namespace
