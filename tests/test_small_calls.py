@@ -54,6 +54,8 @@ def test_lstsq_takes_lists_natively():
         {"X": X.astype("f"), "y": y.astype("f")},
         {"X": changed(X, np.s_[:, 2], 7.0), "y": y + 100},
         {"y": X[:, 0] * 2},
+        {"X": X[:4], "y": y[:4]},
+        {"X": X[:4], "y": np.full(4, 0.1), "weights": w[:4]},
         {"y": y * 1e200, "scale": 3.0},
     ],
     ids="-".join,

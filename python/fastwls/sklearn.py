@@ -123,7 +123,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         # scikit-learn takes only distinct text for feature names; any others are matched below.
         text = {name for name in names or () if isinstance(name, str)}
         is_frame = hasattr(type(native), "columns") and len(text) == len(names or ())
-        _validation.check_array(design.values, dtype=None, ensure_all_finite=False, estimator=self)
+        if design.values.ndim != 2 or not design.values.size or design.values.dtype.kind == "c":
+            # It raises in words that scikit-learn's users know, but is slow to pass a sound array.
+            _validation.check_array(design.values, dtype=None, ensure_all_finite=False, estimator=self)
         _validation.validate_data(
             self, native if is_frame else design.values, reset=first, skip_check_array=True
         )

@@ -75,6 +75,12 @@ class Stored(Attribute):
         return for_caller(state, self.compute(state), self.tail)
 
 
+class CovarianceMatrix(Attribute):
+    def evaluate(self, fit: Any) -> Any:
+        matrix = shortcuts.cov(fit._state)
+        return super().evaluate(fit) if matrix is None else for_caller(fit._state, matrix)
+
+
 class StandardErrors(Attribute):
     """Hot loops read this, and for one plain problem NumPy's overhead would be most of the call."""
 

@@ -21,6 +21,7 @@ from .._solving.members import Solved, solve_members
 
 # With more rows the passes over them are the cost, and FitState shares those among its members.
 _FEW_ROWS = 1000
+_MODERATE = 2.0**60  # a standard error whose square even float32 holds, so that NumPy has nothing to warn of
 
 
 def _deviation(state: FitState) -> float | None:
@@ -50,7 +51,10 @@ def stderr(state: FitState) -> Array | None:
 
 def cov(state: FitState) -> Array | None:
     results, deviation = state.results, _deviation(state)
-    if deviation is None or results.rank < len(results.coef):
+    if deviation is None or not 0 < results.rank == len(results.coef):
+        return None
+    errors = results.unit_stderr.tolist()
+    if not 1 / _MODERATE < min(errors) * deviation <= max(errors) * deviation < _MODERATE:
         return None
     loadings = results.cov_factor * deviation
     product: Array = loadings.dot(loadings.T)  # which NumPy makes exactly symmetric
@@ -62,19 +66,29 @@ def tested_stderr(state: FitState) -> Array | None:
     return stderr(state) if _is_inexact(state) else None
 
 
+def _null_fit(problem: Problem, centred: bool) -> Solved:
+    options = SolveOptions(sigma=problem.options.sigma, intercept=centred)
+    return solve_members(Problem(problem.X[:, :0], problem.y, problem.weights, options), Detail.NORMS)
+
+
 def r2(state: FitState) -> Any:
     results = state.results
-    if not _is_inexact(state) or not results.rank < results.nobs == len(state.data.problem.y) <= _FEW_ROWS:
+    if type(state.source) is not FitData or type(results.rank) is not int:
         return None
-    problem = state.data.problem
+    problem = state.source.problem
+    if results.nobs < len(problem.y):
+        return None
+    if results.rank == results.nobs:  # the columns span everything, the constant included
+        return np.float64(1) if _null_fit(problem, True).residual_norm > 0 else None
+    if results.nobs > _FEW_ROWS or not _is_inexact(state):
+        return None
 
     def regress_ones(intercept: bool) -> Solved:
         options = SolveOptions(intercept=intercept, epsilon=problem.options.epsilon)
         return solve_members(Problem(problem.X, np.ones(results.nobs), None, options), Detail.NORMS)
 
     centred = state.model.intercept or bool(find_constant(regress_ones, problem.column_epsilon).is_spanned)
-    options = SolveOptions(sigma=problem.options.sigma, intercept=centred)
-    null = solve_members(Problem(problem.X[:, :0], problem.y, problem.weights, options), Detail.NORMS)
+    null = _null_fit(problem, centred)
     if null.exponent != results.exponent or not null.residual_norm > results.residual_norm:
         return None
     return 1 - np.square(results.residual_norm / null.residual_norm)

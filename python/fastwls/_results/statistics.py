@@ -17,7 +17,7 @@ from .._inference.state import FitState
 from .._input.companions import as_regressors, as_restrictions
 from .._native import Array
 from . import shortcuts
-from .attributes import Attribute, PValue, RowAttribute, StandardErrors, Stored, for_caller
+from .attributes import Attribute, CovarianceMatrix, PValue, RowAttribute, StandardErrors, Stored, for_caller
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -29,10 +29,6 @@ class HypothesisTest(NamedTuple):
     statistic: Any
     df: Any
     pvalue: Any
-
-
-def _covariance(state: FitState) -> Array:
-    return state.covariance.matrix() if (matrix := shortcuts.cov(state)) is None else matrix
 
 
 def _tvalues(state: FitState) -> Array:
@@ -75,7 +71,9 @@ class Statistics:
     df_resid = Attribute(lambda state: state.df_resid, "nobs - rank.")
     rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares.")
 
-    cov = Attribute(_covariance, "The coefficients' covariance, (..., p, p).")
+    cov = CovarianceMatrix(
+        lambda state: state.covariance.matrix(), "The coefficients' covariance, (..., p, p)."
+    )
     stderr = StandardErrors(
         lambda state: state.stderr, "Standard errors; NaN for coefficients that are not estimable.", 1
     )
