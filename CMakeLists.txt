@@ -33,10 +33,14 @@ add_library(fastwls_core STATIC ${core_sources} cpp/kernel/dispatch.cpp cpp/lapa
 target_precompile_headers(fastwls_core PRIVATE <algorithm> <cmath> <functional> <memory> <numeric> <optional> <vector>)
 target_link_libraries(fastwls_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
+# The kernel is vectorised by hand, and its loops are short. GCC should unroll them, and neither call memset for
+# them nor join scalar stores into wide loads, which stalls.
+set(gcc_kernel_options --param=max-completely-peeled-insns=1200 -fno-tree-loop-distribute-patterns -fno-tree-vectorize)
+
 # Each kernel is compiled apart, and never with link-time optimisation, which could mix instruction sets.
 function(add_kernel name)
   add_library(kernel_${name} OBJECT cpp/kernel/kernel.cpp)
-  target_compile_options(kernel_${name} PRIVATE ${ARGN})
+  target_compile_options(kernel_${name} PRIVATE ${ARGN} "$<$<CXX_COMPILER_ID:GNU>:${gcc_kernel_options}>")
   target_compile_definitions(kernel_${name} PRIVATE FASTWLS_KERNEL=${name}_kernel FASTWLS_KERNEL_NAME="${name}")
   set_target_properties(kernel_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_sources(fastwls_core PRIVATE $<TARGET_OBJECTS:kernel_${name}>)

@@ -72,6 +72,9 @@ inline constexpr double contraction_margin = 4;
 inline constexpr double refinable_amplification = 1e6;
 // Beyond this contraction a second Gram matrix, of orthogonalised columns, costs less than the further steps.
 inline constexpr double slow_contraction = 0x1p-10;
+// A column is orthogonalised if the others explain all but the reciprocal of this of its squared length.
+// Those that are left then seldom come near what a covariance can bear.
+inline constexpr double nearly_dependent = 100;
 // Orthogonalising a column costs as much as eight of its rows of the Gram matrix, so Householder QR is faster
 // if more than this part of them need it, and more than a few.
 inline constexpr double orthogonalised_share = 0.25;
@@ -199,14 +202,17 @@ inline constexpr Index least_resummed_rows = 16;
 inline constexpr Index least_lane_members = 4, most_lane_responses = 7;
 // Beyond these a vector of problems leaves the first-level cache. Windows stay longer, since solving each
 // alone rereads all its rows.
-inline constexpr Index most_lane_columns = 32, most_lane_rows = 1024, most_window_columns = 64;
+inline constexpr Index most_lane_columns = 32, most_lane_rows = 1024, most_lane_values = 5000,
+                       most_window_columns = 64;
 // Lanes pay for absent rows too, which a member solved alone skips. That matters beyond this many rows.
 inline constexpr Index sparse_lane_rows = 128;
 // Forming the projector costs about three QR factorisations, which this many responses repay.
 inline constexpr Index least_projected_responses = 16, projected_responses_per_column = 3;
 // The projector's error grows with the condition. Beyond this squared condition number for each column they
-// are orthogonalised first, all but those that add less than the second number to it.
+// are orthogonalised first, with the second number in place of nearly_dependent.
 inline constexpr double projection_condition2 = 50, orthogonal_enough = 2;
+// Values of Y that are copied at a time, to solve scattered responses together.
+inline constexpr Index gathered_response_values = 1 << 20;
 // Responses that ride along with one factorisation, unless it is so wide that more are worth its cost.
 inline constexpr Index responses_per_factor = 48;
 // Up to the first number, loops over the columns are unrolled, which halves the time of a small solve. Up to
@@ -216,8 +222,9 @@ inline constexpr Index unrolled_columns = 8, small_columns = 16;
 // this many times the rows.
 inline constexpr Index exact_gain_ratio = 3;
 // A sample of 2 p + probe_spare_rows rows shows whether Cholesky is hopeless. It is tried if it is at most
-// one row in least_probe_step, and believed if half the spare rows are present.
-inline constexpr Index probe_spare_rows = 64, least_probe_step = 32;
+// one row in least_probe_step, and believed if half the spare rows are present. With few columns a wasted
+// pass costs too little to risk a false alarm.
+inline constexpr Index probe_spare_rows = 64, least_probe_step = 24, least_probe_columns = 48;
 // Starting to solve a member alone costs about as much as reading this many rows.
 inline constexpr Index rows_per_lone_solve = 200;
 // A longer group is solved alone, where it does not wait for the longest of its neighbours.
@@ -256,6 +263,8 @@ inline constexpr Index least_tile_rows = 64;
 inline constexpr Index unflushed_rows = 256;
 // Work, in multiply-adds, below which waking a second thread costs more than it saves.
 inline constexpr double work_per_thread = 4e5;
+// Sums merge for almost nothing, unlike triangles, so a pass that makes sums is shared this much sooner.
+inline constexpr double gram_work_factor = 2;
 // What reading one value into a tile costs, and starting one member of a batch, in those units.
 inline constexpr double work_per_value = 12, work_per_member = 1000;
 // With fewer rows than this for each column, merging two threads' factors costs what splitting saves.

@@ -168,3 +168,26 @@ def test_absent_rows_do_not_choose_the_shift(n):
     expected = fastwls.solve(X, y, w)
     X[w == 0], y[w == 0] = np.nan, 1e300
     assert_array_equal(fastwls.solve(X, y, w), expected)
+
+
+@pytest.mark.parametrize("p", [5, 30])
+def test_columns_of_zeros_change_nothing_else(p):
+    X, y, w = ordinary(200, p)
+    X, kept = X + 10, np.arange(p) % 3 != 1
+    X[:, ~kept], X[:, 0] = 0, 1
+    fit, expected = fastwls.fit(X, y, w), fastwls.fit(X[:, kept], y, w)
+    assert fit.rank == kept.sum()
+    assert_array_equal(fit.coef[~kept], 0)
+    assert np.isnan(fit.stderr[~kept]).all()
+    assert_allclose(fit.coef[kept], expected.coef, rtol=1e-10)
+    assert_allclose(fit.stderr[kept], expected.stderr, rtol=1e-9)
+    assert_allclose(fit.predict_interval(X[:3]), expected.predict_interval(X[:3, kept]), rtol=1e-9)
+
+
+def test_scattered_responses_that_need_more_keep_their_places():
+    X, _, w = ordinary(3000, 3)
+    X, Y = np.column_stack([np.ones(3000), 1.7e9 + np.arange(3000), X]), noise(3000, 150).astype("f")
+    solution = fastwls.solve(X, Y, w, full=True)
+    assert 0 < (solution.path != "projection").sum() < 75
+    for c in range(150):
+        assert exact.error(solution.coef[:, c], fastwls.solve(X, Y[:, c], w), X, Y[:, c], w) <= 2e-12

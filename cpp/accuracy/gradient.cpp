@@ -45,7 +45,8 @@ Summary GradientPass::scan(const Rows& rows) const {
     return sums;
   };
   constexpr double work_per_term = 8;  // two products, each of four instructions
-  const double work = work_of(rows, work_per_term * static_cast<double>((p + 2) * trials));
+  const double work =
+      tuning::gram_work_factor * work_of(rows, work_per_term * static_cast<double>((p + 2) * trials));
   return reduce_chunks(
       rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * cached_tile_rows(width), work),
       work, leaf, [&](Summary& into, const Summary& other) { merge(into, other); });

@@ -6,19 +6,14 @@
 namespace fastwls {
 namespace {
 
-// The squared condition number is a sum with a term for each column of R^-1. These are the columns whose term
-// exceeds `limit`.
+// The columns whose regression on the earlier ones takes all but 1 / limit of their squared length.
 Indices offenders(const FirstFactor& first, double limit) {
   const Index p = first.inverse.rows();
-  Vector terms(p);
-  for (Index i = 0; i < p; ++i) {
-    for (Index j = i; j < p; ++j) terms[j] += first.inverse[i][j] * first.inverse[i][j] * first.length2[i];
-  }
-
   Indices found(p, uninitialized);
   Index count = 0;
   for (Index j = 0; j < p; ++j) {
-    if (terms[j] > limit && j != first.shift.constant) found[count++] = j;
+    if (first.inverse[j][j] * first.inverse[j][j] * first.length2[j] > limit && j != first.shift.constant)
+      found[count++] = j;
   }
   found.shrink(count);
   return found;
@@ -44,14 +39,15 @@ ChangeOfBasis replace_columns(const Subproblem& problem, const FirstFactor& firs
 
 GramMatrix gram_of_subproblem(const RowSource& source, const Subproblem& problem,
                               const ChangeOfBasis& change) {
-  GramMatrix whole = form_gram(*source.rows(), change), chosen(problem.size, 0);
+  GramMatrix whole = form_gram(*source.rows(), change), chosen(problem.size, problem.whole.responses());
   if (source.penalty()) whole.merge(form_gram(*source.penalty(), change));
   static_cast<WeightSums<double>&>(chosen.statistics) = whole.statistics;
-  for (Index i = 0; i < problem.size; ++i) {
-    const Index a = problem.column(i);
-    chosen.statistics.sizes[i] = problem.whole.statistics.sizes[a];
-    for (Index j = i; j < problem.size; ++j)
-      chosen.sums[i][j] = whole.sums[std::min(a, problem.column(j))][std::max(a, problem.column(j))];
+  const Index p = problem.size, all = problem.whole.columns();
+  const auto place = [&](Index j) { return j < p ? problem.column(j) : all + j - p; };
+  for (Index j = 0; j < chosen.sums.columns(); ++j) {
+    chosen.statistics.sizes[j] = problem.whole.statistics.sizes[place(j)];
+    for (Index i = 0; i <= std::min(j, p); ++i)
+      chosen.sums[i][j] = whole.sums[std::min(place(i), place(j))][std::max(place(i), place(j))];
   }
   return chosen;
 }
@@ -59,13 +55,10 @@ GramMatrix gram_of_subproblem(const RowSource& source, const Subproblem& problem
 }  // namespace
 
 std::optional<Orthogonalised> orthogonalise(const RowSource& source, const Subproblem& problem,
-                                            const FirstFactor& first, Index most,
-                                            std::optional<double> limit) {
+                                            const FirstFactor& first, Index most, double limit) {
   const Index p = problem.size;
   const double backward_error = gram_backward_error(*source.rows());
-  // A quarter of an even share leaves room for the terms to change.
-  const double share = tuning::covariance_tolerance / backward_error / static_cast<double>(4 * p);
-  const Indices columns = offenders(first, limit.value_or(share));
+  const Indices columns = offenders(first, limit);
   if (columns.size() == 0 || columns.size() > most) return {};
   ChangeOfBasis change = replace_columns(problem, first, columns);
   const GramMatrix gram = gram_of_subproblem(source, problem, change);

@@ -28,12 +28,12 @@ struct Orthogonalised {
   double contraction;  // of a refinement step in them
 };
 
-// For unscaled rows in memory. A column needs it if it adds more than `limit` to the squared condition
-// number; by default, more than a covariance can bear. Returns nothing if more than `most` columns need it,
+// For unscaled rows in memory. A column needs it if the earlier ones explain all but 1 / `limit` of its
+// squared length. Returns nothing if more than `most` columns need it,
 // or if the covariance is still not certified.
 std::optional<Orthogonalised> orthogonalise(const RowSource& source, const Subproblem& problem,
                                             const FirstFactor& first, Index most,
-                                            std::optional<double> limit = {});
+                                            double limit = tuning::nearly_dependent);
 
 // Gives `solution` the better basis for its per-row results.
 inline void adopt(Orthogonalised&& better, Solution& solution) {

@@ -197,7 +197,8 @@ py::object solve_plain(const Given& given, py::handle given_ridge, py::handle me
                              .lapack = *lapack};
   if (!try_solve(*problem, options, results)) return py::none();
 
-  if (p == 0 || std::ranges::min(rank) < p) report_rank(rank, nobs, p, is_stack);
+  if (p == 0 || std::ranges::min(rank) < p)
+    is_batch ? report_rank(rank, nobs, p, is_stack) : report_rank(rank[0], nobs[0], p, false);
   return problem->is_float32 ? coef.attr("astype")(py::dtype::of<float>()) : coef;
 }
 

@@ -17,13 +17,15 @@ namespace {
 // Whether a sample of the rows has dependent columns, or nearly. That would waste the first pass.
 bool looks_hopeless(const Rows& rows) {
   const Index p = rows.columns, step = rows.count / (2 * p + tuning::probe_spare_rows) | 1;
-  if (step < tuning::least_probe_step || p <= tuning::small_columns || rows.order) return false;
+  if (step < tuning::least_probe_step || p < tuning::least_probe_columns || rows.order) return false;
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(every_nth_row(rows, step), shift);
   const RowStatistics& sample = gram.statistics;
   if (sample.nobs() < p + tuning::probe_spare_rows / 2 || sample.weight_ratio() > tuning::graded_weights)
     return false;
-  for (Index j = 0; j < p; ++j) gram.sums[j][j] += gram.sums[j][j] == 0;  // a rare dummy may be missed
+  for (Index j = 0; j < p; ++j) {
+    if (gram.squared_length(j) == 0) return false;  // a sample that misses one dummy may well confuse others
+  }
   const auto factor = cholesky_factor(gram);
   const double least = gram_backward_error(rows) / tuning::first_order_limit;
   for (Index j = 0; factor && j < p; ++j) {
@@ -44,13 +46,24 @@ Matrix undone(Matrix inverse, const ChangeOfBasis& shift) {
   return inverse;
 }
 
+// Gives each column of zeros, such as the dummy of a level that does not occur, a pivot of its own. Its
+// coefficient is then zero, as the minimum norm has it. Returns those columns.
+std::vector<Index> fill_empty_columns(GramMatrix& gram) {
+  std::vector<Index> empty;
+  for (Index j = 0; j < gram.columns(); ++j) {
+    if (gram.statistics.sizes[j] == 0) gram.sums[j][j] = 1, empty.push_back(j);
+  }
+  return empty;
+}
+
 // The steps after factoring, for any number of responses. kernel/small_cholesky.hpp has the first two for
 // small problems with one.
 class CholeskyStages {
  public:
   CholeskyStages(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram, const QrFactor& factor,
-                 double backward_error)
+                 double backward_error, std::span<const Index> empty)
       : task_(task),
+        empty_(empty),
         shift_(shift),
         gram_(gram),
         factor_(factor),
@@ -85,12 +98,13 @@ class CholeskyStages {
         return false;
     }
     if (task_.wants_covariance()) solution_.cov_factor = std::move(cov_factor_);
+    if (!empty_.empty()) lower_rank();
     write(with_row_results(task_, whole_, std::move(solution_)), whole_, task_.source, task_.slot);
     return true;
   }
 
  private:
-  bool interpolates() const { return task_.source.count() == p_; }
+  bool interpolates() const { return task_.source.count() == p_ - std::ssize(empty_); }
   Detail response_detail() const {
     return interpolates() ? Detail::coefficients : std::min(task_.detail(), Detail::norms);
   }
@@ -102,6 +116,17 @@ class CholeskyStages {
             cov_factor_[std::max<Index>(shift_.constant, 0)],
             length2_.data(),
             whole_.statistics.sizes.data()};
+  }
+
+  // An empty column's own column of the covariance factor is a null vector, and those go last.
+  void lower_rank() {
+    solution_.rank -= std::ssize(empty_);
+    std::ranges::fill(solution_.path, Path::minimum_norm);
+    for (Index j = 0; j < solution_.cov_factor.rows(); ++j) {
+      double* row = solution_.cov_factor[j];
+      for (Index i = std::ssize(empty_) - 1; i >= 0; --i)
+        std::rotate(row + empty_[i], row + empty_[i] + 1, row + p_);
+    }
   }
 
   // In double-double, since residuals in the caller's columns cancel the constant's coefficient again.
@@ -167,6 +192,16 @@ class CholeskyStages {
                                 static_cast<Index>(tuning::orthogonalised_share * static_cast<double>(p_)));
     auto better = orthogonalise(task_.source, Subproblem(whole_), {shift_, inverse_, length2_}, most);
     if (!better) return false;
+    // Its own solution is a far better start for refinement.
+    const Matrix coef = solve_triangle(better->factor).coef;
+    for (const Index c : pending_) {
+      Matrix column(p_, 1, uninitialized);
+      std::copy_n(coef[c], p_, column.data());
+      better->basis.change.undo(column);
+      if (shift_.constant >= 0) column[shift_.constant][0] += shift_.multiples[p_ + c];
+      std::copy_n(column.data(), p_, solution_.coef[c]);
+      std::fill_n(solution_.low[c], p_, 0.0);
+    }
     cov_factor_ = std::move(better->cov_factor), contraction = better->contraction;
     adopt(std::move(*better), solution_);
     return true;
@@ -187,6 +222,7 @@ class CholeskyStages {
   }
 
   const Task& task_;
+  const std::span<const Index> empty_;
   const ChangeOfBasis& shift_;
   const GramMatrix& gram_;
   const QrFactor& factor_;
@@ -209,11 +245,11 @@ bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMa
   if (rows.columns > tuning::small_columns || rows.responses != 1 || task.detail() > Detail::covariance)
     return false;
   const Results& results = task.slot.results;
-  results.rank[task.slot.first] = unsolved;
+  results.rank[member_of(task.slot, 0)] = unsolved;
   kernel().solve_small({rows, results, task.options.ridge, task.source.has_intercept(), 0, shift.constant},
                        gram.statistics, gram.statistics.sizes.data(), gram.sums.data(), shift.shift(),
-                       backward_error, task.slot.first);
-  return results.rank[task.slot.first] != unsolved;
+                       backward_error, member_of(task.slot, 0));
+  return results.rank[member_of(task.slot, 0)] != unsolved;
 }
 
 }  // namespace
@@ -230,8 +266,9 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   if (!gram.is_in_range()) return false;
   source.learn(gram.statistics, rows.columns);
   if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
+  const auto empty = task.detail() < Detail::influence ? fill_empty_columns(gram) : std::vector<Index>();
   const auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
-  return factor && CholeskyStages(task, shift, gram, *factor, backward_error).run();
+  return factor && CholeskyStages(task, shift, gram, *factor, backward_error, empty).run();
 }
 
 }  // namespace fastwls

@@ -392,8 +392,7 @@ std::optional<Solution> solve_dual(const DualSystem& system) {
 bool solve_dual_ridge(const Rows& rows, const double* ridge, const Slot& slot) {
   const Panels data(rows);
   if (data.rows() == 0) {
-    for (Index c = 0; c < rows.responses; ++c)
-      write_empty(slot.results, slot.first + c * slot.step, rows.columns, 0);
+    for (Index c = 0; c < rows.responses; ++c) write_empty(slot.results, member_of(slot, c), rows.columns, 0);
     return true;
   }
   if (!has_full_rank(data, ridge, rows.precision)) return false;

@@ -53,7 +53,7 @@ constexpr Capability capabilities[] = {
      [](const Shape& s) {
        return s.members >= tuning::least_lane_members && s.k <= tuning::most_lane_responses && s.p > 0 &&
               s.p <= tuning::most_lane_columns && s.n > 0 && (s.p <= s.n || s.has_ridge) &&
-              s.n <= tuning::most_lane_rows;
+              s.n <= tuning::most_lane_rows && s.n * (s.p + 1) <= tuning::most_lane_values;
      }},
     {Path::lanes, groups, basic | ridge | inference | min_rows,
      [](const Shape& s) {

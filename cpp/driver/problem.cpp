@@ -15,8 +15,8 @@ bool write_if_empty(const RowSource& source, const SolveOptions& options, const 
   if (source.count() >= options.min_rows) return false;
   const Rows& rows = *source.rows();
   for (Index c = 0; c < rows.responses; ++c)
-    write_empty(slot.results, slot.first + c * slot.step, rows.columns, source.count());
-  if (slot.results.detail >= Detail::influence) clear_rows(rows, slot.results, slot.first);
+    write_empty(slot.results, member_of(slot, c), rows.columns, source.count());
+  if (slot.results.detail >= Detail::influence) clear_rows(rows, slot.results, member_of(slot, 0));
   return true;
 }
 

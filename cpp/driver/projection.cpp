@@ -92,7 +92,7 @@ class Projector {
     add_shift(design);
     design.cov_factor = cov_factor_.data(), design.sensitivity2 = sensitivity2_.data();
     design.given_length2 = given_length2_.data(), design.size = factor_.statistics.sizes.data();
-    design.amplification = amplification_, design.condition = analysis_.condition;
+    design.amplification = amplification_, design.inverse_norm = inverse_norm();
     design.covariance_error =
         gram_backward_error(*source_.rows()) * analysis_.condition * analysis_.condition;
     design.weight_sum = factor_.statistics.weight_sum, design.precision = source_.precision();
@@ -100,6 +100,20 @@ class Projector {
   }
 
  private:
+  // The lesser of two bounds on a 2-norm: the Frobenius norm, and the root of the 1-norm times the
+  // infinity-norm.
+  double inverse_norm() const {
+    Vector row_sums(p_), column_sums(p_);
+    for (Index i = 0; i < p_; ++i) {
+      for (Index j = i; j < p_; ++j) {
+        const double entry = std::abs(analysis_.inverse[i][j]) * std::sqrt(analysis_.length2[i]);
+        row_sums[i] += entry, column_sums[j] += entry;
+      }
+    }
+    return std::min(analysis_.condition,
+                    std::sqrt(std::ranges::max(row_sums) * std::ranges::max(column_sums)));
+  }
+
   // Fills in the rows from `offset` on: of sqrt(W) X', and of Q in place of the projector.
   void read(const Rows& rows, Index offset) {
     const Index height = std::min(rows.count, cached_tile_rows(2 * p_));

@@ -10,15 +10,34 @@ namespace {
 
 // The responses ride along with the factorisation. One with a missing value has rows of its own, so it goes
 // alone.
-void solve_together(const Rows& rows, const SolveOptions& options, const Slot& slot, Index first,
-                    Index count) {
+void solve_together(const Rows& rows, const SolveOptions& options, const Slot& slot) {
   try {
-    solve_problem(some_responses(rows, first, count), options,
-                  {slot.results, slot.first + first * slot.step, slot.step});
+    solve_problem(rows, options, slot);
   } catch (const InvalidValue&) {
-    if (!rows.drop_missing || count == 1) throw;
-    for (Index c = first; c < first + count; ++c) solve_together(rows, options, slot, c, 1);
+    if (!rows.drop_missing || rows.responses == 1) throw;
+    for (Index c = 0; c < rows.responses; ++c)
+      solve_problem(some_responses(rows, c, 1), options, {slot.results, member_of(slot, c), 1});
   }
+}
+
+// The listed responses, which are in order. Scattered ones are copied side by side.
+void solve_listed(const Rows& rows, const SolveOptions& options, const Slot& slot,
+                  std::span<const Index> listed) {
+  const Index count = std::ssize(listed);
+  const Slot places{slot.results, slot.first, slot.step, listed.data()};
+  Rows chosen = some_responses(rows, listed.front(), count);
+  if (listed.back() - listed.front() < count) return solve_together(chosen, options, places);
+
+  Matrix copy(count, rows.count, uninitialized);
+  OwnedTile tile(1, cached_tile_rows(1));
+  for (Index c = 0; c < count; ++c) {
+    Rows column = rows_of(nullptr, rows.count, 0, 1);
+    column.y = some_responses(rows, listed[c], 1).y;
+    for (Index cursor = 0; tile.next(column, cursor, rows.count);)
+      std::copy_n(tile.data, cursor - tile.first, copy[c] + tile.first);
+  }
+  chosen.y = view_of(copy.data(), 1, rows.count);
+  solve_together(chosen, options, places);
 }
 
 void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& slot) {
@@ -29,31 +48,33 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
   SolveOptions settled = given;
   settled.cutoff = nullptr, settled.full_rank = true;
   if (k <= block && (k < tuning::least_projected_responses || !projects(settled)))
-    return solve_together(rows, given, slot, 0, k);
+    return solve_together(rows, given, slot);
 
-  const auto rank = [&](Index c) -> Index& { return slot.results.rank[slot.first + c * slot.step]; };
+  const auto rank = [&](Index c) -> Index& { return slot.results.rank[member_of(slot, c)]; };
   for (Index c = 0; c < k; ++c) rank(c) = unsolved;
   SolveOptions options = given;
   if (options.cutoff && !rows.drop_missing) {
     // Full rank for one response is full rank for all.
-    solve_together(rows, options, slot, 0, 1);
+    solve_together(some_responses(rows, 0, 1), options, slot);
     if (rank(0) == p) options = settled;
   }
   if (projects(options)) solve_by_projection(rows, options, slot);
 
-  // Runs of unsolved responses, bridging the gaps that are cheaper to redo than to factor the design again
-  // for.
-  std::vector<std::pair<Index, Index>> runs;
+  std::vector<Index> left;
   for (Index c = 0; c < k; ++c) {
-    if (rank(c) != unsolved) continue;
-    if (runs.empty() || c - runs.back().first >= block || c - runs.back().second > p / 8)
-      runs.emplace_back(c, c);
-    runs.back().second = c + 1;
+    if (rank(c) == unsolved) left.push_back(c);
   }
+  const Index count = std::ssize(left);
+  if (count == 0) return;
+  const bool are_scattered = left.back() - left.front() >= count;
+  const Index most =
+      are_scattered ? std::clamp<Index>(tuning::gathered_response_values / rows.count, 1, block) : block;
+  const Index blocks = ceil_div(count, most), size = ceil_div(count, blocks);
   const double work =
-      options.needs_blas(p) ? 0 : work_of(rows, static_cast<double>(p * p * std::ssize(runs)));
-  parallel_for(std::ssize(runs), work, [&](Index run) {
-    solve_together(rows, options, slot, runs[run].first, runs[run].second - runs[run].first);
+      options.needs_blas(p) ? 0 : work_of(rows, static_cast<double>(p * (p * blocks + count)));
+  parallel_for(ceil_div(count, size), work, [&](Index task) {
+    solve_listed(rows, options, slot,
+                 std::span(left).subspan(task * size, std::min(size, count - task * size)));
   });
 }
 

@@ -66,6 +66,13 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
                     const Results& results) {
   const Index lanes = kernel().lanes;
   const SmallTask task = lane_task(rows, rows, options, results);
+  // What to prefetch for each row of a vector of members, if they follow each other closely.
+  const auto row_bytes = [&](Index step) {
+    const bool is_close = step > 0 && step <= 2 * Index{sizeof(double)} * rows.count * width_of(rows);
+    return is_close ? ceil_div(lanes * step, rows.count) : 0;
+  };
+  const Index x_bytes = row_bytes(axes.back().x), y_bytes = row_bytes(axes.back().y),
+              weight_bytes = row_bytes(axes.back().weights);
   in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
     Workspace work(kernel().lane_workspace(rows.columns, 0));
     Odometer at(axes, nullptr, begin);
@@ -77,13 +84,9 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
         if (first + l < end) results.rank[first + l] = unsolved;
         if (first + l + 1 < end) at.advance();
       }
-      const auto next = [&](const View& view, Index offset, Index step) -> Upcoming {
-        const bool contiguous = step > 0 && step <= 16 * rows.count * width_of(rows) && first + lanes < end;
-        return {view.data + offset, 1, 0, contiguous ? ceil_div(lanes * step, rows.count) : 0};
-      };
-      group.next_x = next(rows.x, at.x, axes.back().x);
-      group.next_y = next(rows.y, at.y, axes.back().y);
-      group.next_weights = next(rows.weights, at.weights, axes.back().weights);
+      group.next_x = {rows.x.data + at.x, 1, 0, x_bytes};
+      group.next_y = {rows.y.data + at.y, 1, 0, y_bytes};
+      group.next_weights = {rows.weights.data + at.weights, 1, 0, weight_bytes};
       kernel().solve_stack(task, group, work.data());
       for (Index l = 0; l < std::min(lanes, end - first); ++l) {
         if (is_finished(results, first + l, rows.columns)) continue;

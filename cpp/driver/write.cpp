@@ -25,7 +25,7 @@ void write(const Solution& solution, const ReducedRows& factor, Index count, con
   const Vector lengths = results.detail >= Detail::norms ? factor.column_lengths() : Vector();
   const Index p = coef.columns();
   for (Index c = 0; c < coef.rows(); ++c) {
-    const Index member = slot.first + c * slot.step;
+    const Index member = member_of(slot, c);
     const int y_exponent = scaling.column_exponent(p + c);
     for (Index j = 0; j < p; ++j)
       results.coef[member * p + j] = rescaled(coef[c][j], y_exponent - scaling.column_exponent(j));

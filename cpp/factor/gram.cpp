@@ -13,7 +13,8 @@ struct Layout {
       : tile_rows(rows.columns > tuning::narrow_gram_columns ? tuning::wide_gram_rows
                                                              : tuning::gram_rows_per_lane * kernel().lanes),
         is_shared(rows.columns > tuning::shared_gram_columns),
-        work(work_of(rows, static_cast<double>(width_of(rows)) * static_cast<double>(rows.columns) / 2)),
+        work(tuning::gram_work_factor *
+             work_of(rows, static_cast<double>(width_of(rows)) * static_cast<double>(rows.columns) / 2)),
         chunks(is_shared || rows.count <= tile_rows
                    ? 1
                    : chunk_count(rows.count, tile_rows * tuning::tiles_per_chunk, work)) {}

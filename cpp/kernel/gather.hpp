@@ -1,6 +1,8 @@
 // Copies strided memory of any element type into columns of vectors.
 #pragma once
 
+#include <type_traits>
+
 #include "kernel/simd.hpp"
 
 namespace fastwls {
@@ -76,11 +78,33 @@ FASTWLS_INLINE Vec pairs_from(const char* const* row, Index at) {
   return __builtin_convertvector(joined, Vec);
 }
 
+// For rows of at least two neighbouring elements, which are transposed a pair of columns at a time. The last
+// pair may overlap the one before. Pairs is their number, or 0 if that is not known at compile time.
+template <class T, int Pairs, class Addresses>
+FASTWLS_INLINE void gather_pairs(const char* data, const Addresses& addresses, const Target& target) {
+  const Index count = target.count, stride = target.stride, last = target.columns - 2;
+  const Index pairs = Pairs ? Pairs : ceil_div(target.columns, 2);
+  Vec* const out = target.data;
+  for (Index i = 0; i < count; ++i) {
+    const char* row[lanes];
+    FASTWLS_UNROLL
+    for (int l = 0; l < lanes; ++l) row[l] = data + addresses.offset(i, l);
+    const auto transpose = [&](Index c) {
+      const Vec even = pairs_from<T>(row, c * sizeof(T)), odd = pairs_from<T>(row + 1, c * sizeof(T));
+      out[c * stride + i] = unzip<1, 0>(even, odd);
+      out[(c + 1) * stride + i] = unzip<1, 1>(even, odd);
+    };
+    for (Index pair = 0; pair + 1 < pairs; ++pair) transpose(2 * pair);
+    transpose(last);
+  }
+}
+
 template <class T, bool Swapped, class Addresses>
 void gather_elements(const char* data, Index column_stride, const Addresses& where, const Target& target) {
   constexpr Index size = sizeof(T);
   const Addresses addresses = where;
-  const auto [out, count, columns, stride] = target;
+  Vec* const out = target.data;
+  const Index count = target.count, columns = target.columns, stride = target.stride;
   if (addresses.lanes_apart(0)) {
     for (Index c = 0; c < columns; ++c) {
       for (Index i = 0; i < count; ++i) {
@@ -99,19 +123,23 @@ void gather_elements(const char* data, Index column_stride, const Addresses& whe
     }
     return;
   }
+  if constexpr (!Swapped && size >= 4) {
+    constexpr int unrolled_pairs = 6;
+    if (column_stride == size && columns > 1) {
+      if constexpr (std::is_same_v<T, double>) {  // only doubles are worth the code
+        if (columns <= 2 * unrolled_pairs) {
+          return with_width<unrolled_pairs>(
+              ceil_div(columns, 2), [&]<int Pairs>() { gather_pairs<T, Pairs>(data, addresses, target); });
+        }
+      }
+      return gather_pairs<T, 0>(data, addresses, target);
+    }
+  }
   for (Index i = 0; i < count; ++i) {
     const char* row[lanes];
     FASTWLS_UNROLL
     for (int l = 0; l < lanes; ++l) row[l] = data + addresses.offset(i, l);
-    Index c = 0;
-    if constexpr (!Swapped && size >= 4) {
-      for (; column_stride == size && c + 2 <= columns; c += 2) {
-        const Vec even = pairs_from<T>(row, c * size), odd = pairs_from<T>(row + 1, c * size);
-        out[c * stride + i] = unzip<1, 0>(even, odd);
-        out[(c + 1) * stride + i] = unzip<1, 1>(even, odd);
-      }
-    }
-    for (; c < columns; ++c) {
+    for (Index c = 0; c < columns; ++c) {
       const auto at = [&](int l) { return element_at<T, Swapped>(row[l] + c * column_stride); };
 #if FASTWLS_LANES == 8
       out[c * stride + i] = Vec{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};

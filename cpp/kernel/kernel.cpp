@@ -13,6 +13,19 @@
 #include "kernel/windows.hpp"
 
 namespace fastwls {
+namespace {
+
+// GCC leaves the upper halves of the registers dirty after a call that passes vectors, and the caller's next
+// SSE instruction then stalls for as long as a tiny solve takes.
+template <auto Function, class... Arguments>
+void entry(Arguments... arguments) {
+  Function(arguments...);
+#ifdef __AVX__
+  _mm256_zeroupper();
+#endif
+}
+
+}  // namespace
 
 extern constinit const Kernel FASTWLS_KERNEL{
     .name = FASTWLS_KERNEL_NAME,
@@ -22,7 +35,7 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .sum_magnitudes = sum_magnitudes,
     .sum_log_weights = sum_log_weights,
     .update_qr = update_qr_blocked,
-    .solve_small = solve_small,
+    .solve_small = entry<solve_small>,
     .residual = residual,
     .gradient = gradient,
     .cross = cross,
@@ -31,12 +44,12 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .scale_rows = scale_rows,
     .two_sided_sweep = two_sided_sweep,
     .lane_workspace = lane_workspace,
-    .solve_stack = solve_stack,
-    .solve_groups = solve_groups,
-    .solve_windows = solve_windows,
+    .solve_stack = entry<solve_stack>,
+    .solve_groups = entry<solve_groups>,
+    .solve_windows = entry<solve_windows>,
     .response_workspace = response_workspace,
-    .solve_responses = solve_responses,
-    .project = project,
+    .solve_responses = entry<solve_responses>,
+    .project = entry<project>,
 };
 
 }  // namespace fastwls

@@ -118,7 +118,8 @@ struct SharedDesign {
 
   // Of the caller's columns.
   const double *cov_factor, *sensitivity2, *given_length2, *size;
-  double amplification, condition, covariance_error, weight_sum;
+  double amplification, covariance_error, weight_sum;
+  double inverse_norm;  // at least the 2-norm of R^-1 with its rows times the lengths
   Precision precision;
 };
 

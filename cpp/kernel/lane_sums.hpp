@@ -14,6 +14,12 @@ FASTWLS_INLINE Number shifted_value(const Vec* row, Index stride, Index j, const
   const Vec value = row[j * stride];
   if (shift.constant < 0) return convert<Number>(value);
   if constexpr (is_pair<Number>) {
+    // A constant of 1 rounds no product, which saves two thirds of the work.
+    if (const Vec constant = row[shift.constant * stride]; !any((constant != 1) & (constant != 0))) {
+      Pair difference;
+      two_sum(value, -shift.multiples[j] * constant, difference.high, difference.low);
+      return difference;
+    }
     return settled(
         multiply_add(convert<Pair>(-shift.multiples[j]), row[shift.constant * stride], convert<Pair>(value)));
   } else {

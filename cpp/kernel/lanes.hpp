@@ -13,22 +13,24 @@ class LaneReader {
  public:
   explicit LaneReader(const Rows& rows) : rows_(rows) {}
 
-  // Fills the tile with `count` rows from `start` on, and returns what to prefetch. Absent rows are zero, and
+  // Fills the tile with `count` rows from `start` on. Absent rows are zero, and
   // an invalid weight is NaN.
-  Upcoming read(Index start, Index count, Tile& tile) const {
+  void read(Index start, Index count, Tile& tile) const {
     tile.height = lanes * count;
-    const Upcoming upcoming = gather_rows(start, tile);
+    gather_rows(start, tile);
     Vec* weights = vector_column(tile, tile.columns);
     if (rows_.drop_missing || !are_ordinary(weights, count)) {
       for (Index i = 0; i < count; ++i)
         weights[i] = is_valid_weight(weights[i]) ? weights[i] : broadcast(__builtin_nan(""));
       clear_absent_rows(rows_, tile);
     }
-    return upcoming;
   }
 
+  // Memory to prefetch while rows are summed: where it starts, and the bytes for each row.
+  Upcoming upcoming{};
+
  protected:
-  virtual Upcoming gather_rows(Index start, const Tile& tile) const = 0;
+  virtual void gather_rows(Index start, const Tile& tile) const = 0;
 
   // fill(view, target) copies one argument's rows.
   template <class Fill>
@@ -81,7 +83,7 @@ class LaneSolver {
 
   Vec* end() const { return (total + 1).data; }
 
-  FASTWLS_INLINE Upcoming read(Index start, Index count) { return reader_.read(start, count, tile); }
+  FASTWLS_INLINE void read(Index start, Index count) { reader_.read(start, count, tile); }
 
   // Measures each lane's columns from its heaviest row in the tile.
   void choose_shift() const {
@@ -105,18 +107,24 @@ class LaneSolver {
     sums.template set_to_more<1>(before, tile, row, shift_, values_);
   }
 
-  // Adds the whole tile to `part`.
-  void add_tile(Upcoming upcoming) const {
+  // Adds the whole tile, whose rows begin at `start`, to `part`. The copies are for the compiler, which
+  // cannot tell that stores to the sums leave the originals alone.
+  void add_tile(Index start) const {
     constexpr int step = tuning::lane_step_rows;
-    const Index count = tile.height / lanes, share = ceil_div(upcoming.bytes * step, count);
-    upcoming = {upcoming.data, ceil_div(count, step), share, share};
+    const Tile rows = tile;
+    const Sums sums = part;
+    const Shift<Vec> shift = shift_;
+    const Index count = rows.height / lanes;
+    Number own_values[step * (P + 1)], *values = P ? own_values : values_;
+    const Index row_bytes = reader_.upcoming.bytes;
+    const char* ahead = reader_.upcoming.data + start * row_bytes;
     Index i = 0;
     for (; i + step <= count; i += step) {
-      prefetch(upcoming, i / step);
-      part.template set_to_more<step>(part, tile, i, shift_, values_);
+      prefetch({ahead + i * row_bytes, 1, 0, step * row_bytes}, 0);
+      sums.template set_to_more<step>(sums, rows, i, shift, values);
     }
-    prefetch(upcoming, i / step);
-    for (; i < count; ++i) add_row(part, part, i);
+    prefetch({ahead + i * row_bytes, 1, 0, (count - i) * row_bytes}, 0);
+    for (; i < count; ++i) sums.template set_to_more<1>(sums, rows, i, shift, values);
   }
 
   // Adds rows [begin, end) to `total`, by way of `part`. If they are the first, they also choose the shift.
@@ -132,9 +140,9 @@ class LaneSolver {
   FASTWLS_INLINE void sum_chunk(Index begin, Index end, bool are_first) {
     part.clear();
     for (Index start = begin; start < end; start += tuning::lane_tile_rows) {
-      const Upcoming upcoming = read(start, lesser(tuning::lane_tile_rows, end - start));
+      read(start, lesser(tuning::lane_tile_rows, end - start));
       if (are_first && start == begin) choose_shift();
-      add_tile(upcoming);
+      add_tile(start);
     }
   }
 
@@ -148,9 +156,10 @@ class LaneSolver {
         is_pair<Number> ? tuning::pair_backward_error +
                               unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block)
                         : gram_backward_error(tuning::lane_additions, part.width() - 1);
+    Vec own_scratch[SmallCholesky<Number, P>::workspace(P)];
     const Mask may_help =
         finish_gram<P, Number>({part.weights(), part.sizes(), part.gram(), shift_, backward_error}, task_,
-                               {values_, weight}, path, member, scratch_);
+                               {values_, weight}, path, member, P ? own_scratch : scratch_);
     bool any_left = false;
     for (Index lane = 0; lane < lanes; ++lane)
       any_left |= (member[lane] = may_help[lane] ? member[lane] : -1) >= 0;
@@ -219,10 +228,12 @@ void solve_members(const SmallTask& task, const LaneReader& reader, Index rows, 
 
 class StackReader : public LaneReader {
  public:
-  StackReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {}
+  StackReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {
+    upcoming.data = stack.next_x.data, upcoming.bytes = stack.next_x.bytes;
+  }
 
  private:
-  Upcoming gather_rows(Index start, const Tile& tile) const override {
+  void gather_rows(Index start, const Tile& tile) const override {
     fill_tile(tile, [&](const View& view, const Target& target) {
       const Index* offset = &view == &rows_.x   ? stack_.x_offset
                             : &view == &rows_.y ? stack_.y_offset
@@ -238,7 +249,6 @@ class StackReader : public LaneReader {
     };
     prefetch(share(stack_.next_y), 0);
     prefetch(share(stack_.next_weights), 0);
-    return share(stack_.next_x);
   }
 
   const StackLanes& stack_;
@@ -249,11 +259,10 @@ class GroupReader : public LaneReader {
   GroupReader(const Rows& rows, const GroupLanes& groups) : LaneReader(rows), groups_(groups) {}
 
  private:
-  Upcoming gather_rows(Index start, const Tile& tile) const override {
+  void gather_rows(Index start, const Tile& tile) const override {
     fill_listed(tile, [&](Index lane, Index i) {
       return start + i < groups_.count[lane] ? groups_.order[lane][start + i] : -1;
     });
-    return {};
   }
 
   const GroupLanes& groups_;

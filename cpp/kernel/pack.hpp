@@ -153,9 +153,10 @@ FASTWLS_INLINE void count_weight(WeightSums<Vec>& sums, Vec weight) {
   lower_to(sums.weight_min, is_present ? weight : broadcast(infinity));
 }
 
-// `constant` is a copy of the column to shift by.
-template <bool Shifts, int Width>
-FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, const Vec* roots, const Vec* constant,
+// `constant` is a copy of the column to shift by. If TakesRoots, `roots` still holds the weights: the square
+// roots are then taken here, where the other work hides them.
+template <bool Shifts, bool TakesRoots, int Width>
+FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, Vec* roots, const Vec* constant,
                                   const double* multiples, double* sizes) {
   const Index count = tile.height / lanes, stride = tile.stride / lanes;
   Vec* column = vector_column(tile, first);
@@ -166,7 +167,7 @@ FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, const Vec* root
     if (Shifts) multiple[c] = broadcast(-multiples[first + c]);
   }
   for (Index i = 0; i < count; ++i) {
-    const Vec factor = roots[i], base = Shifts ? constant[i] : Vec{};
+    const Vec factor = TakesRoots ? roots[i] = root(roots[i]) : roots[i], base = Shifts ? constant[i] : Vec{};
     FASTWLS_UNROLL
     for (int c = 0; c < Width; ++c) {
       const Vec value = column[c * stride + i];
@@ -185,16 +186,23 @@ void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shif
   const Vec* source = shift.constant < 0 ? weights : vector_column(tile, shift.constant);
   WeightSums<Vec> part{Vec{}, Vec{}, broadcast(sums.weight_max), broadcast(sums.weight_min), Vec{}};
   for (Index i = 0; i < count; ++i) {
-    roots[i] = root(weights[i]), constant[i] = source[i];
+    roots[i] = weights[i], constant[i] = source[i];
     count_weight(part, weights[i]);
   }
   sums.count += total(part.count), sums.weight_sum += total(part.weight_sum);
   sums.weight_max = largest(part.weight_max), sums.weight_min = -largest(-part.weight_min);
 
-  in_strips<4>(0, tile.columns, [&]<int Width>(Index first) {
-    if (shift.constant < 0) return weigh_columns<false, Width>(tile, first, roots, nullptr, nullptr, sizes);
-    weigh_columns<true, Width>(tile, first, roots, constant, shift.multiples, sizes);
-  });
+  const auto strips = [&]<bool TakesRoots>(Index begin, Index end) {
+    in_strips<4>(begin, end, [&]<int Width>(Index first) {
+      if (shift.constant < 0)
+        return weigh_columns<false, TakesRoots, Width>(tile, first, roots, nullptr, nullptr, sizes);
+      weigh_columns<true, TakesRoots, Width>(tile, first, roots, constant, shift.multiples, sizes);
+    });
+  };
+  const bool are_ones = sums.weight_max == 1 && sums.weight_min == 1;
+  const Index leading = are_ones ? 0 : lesser(4, tile.columns);
+  strips.template operator()<true>(0, leading);
+  strips.template operator()<false>(leading, tile.columns);
 }
 
 void sum_magnitudes(const Tile& tile, Index p, const Shift<double>& shift, double* sums) {

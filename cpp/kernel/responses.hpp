@@ -119,16 +119,19 @@ class ProjectedResponses {
     }
     squares_ = larger(Vec{}, y_length2_ - squared_length(p_, coef_));
     back_substitute(p_, design_.r, p_, coef_);
-    reach_ = root(y_length2_) + fit_lengths(p_, coef_, Vec{}, Vec{}, design_.length2).terms;
+    terms_ = fit_lengths(p_, coef_, Vec{}, Vec{}, design_.length2).terms;
     if (design_.change) undo_change();
   }
 
   Mask certify(Detail detail) {
     // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
-    const Vec disturbance = tuning::kernel_backward_error * reach_, doubt = disturbance * reach_;
+    const double long_sum_error = gram_backward_error(tuning::response_block_rows, 0);
+    const Vec reach = root(y_length2_) + terms_,
+              disturbance = long_sum_error * reach + short_sum_error() * terms_;
+    const Vec doubt = 2 * disturbance * reach;
     const bool interpolates = design_.present == p_;
     const Vec norm = interpolates ? Vec{} : root(squares_);
-    const Vec tilt = short_sum_error() * design_.condition * root(squares_ + doubt);
+    const Vec tilt = short_sum_error() * design_.inverse_norm * root(squares_ + doubt);
     const Vec y_length = larger(norm, magnitude(root(y_length2_) - shift_length()));  // at least
     bound_ = {.coef_error = design_.amplification * (disturbance + tilt) + short_sum_error() * undoing_,
               .scale = promised_scale(p_, coef_, design_.size, y_length, design_.weight_sum),
@@ -177,7 +180,7 @@ class ProjectedResponses {
   const Index p_;
   Vec *const coef_, *const spare_;
   const Vec multiple_, y_size_, y_length2_;
-  Vec squares_, reach_;  // the second is as in ShiftedFit
+  Vec squares_, terms_;  // the second is as in FitLengths
   Vec undoing_{};        // the largest size[j] times the length of the terms of row j of T b'
   ErrorBound<Vec> bound_;
 };

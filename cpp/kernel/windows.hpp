@@ -17,7 +17,7 @@ class WindowReader : public LaneReader {
   WindowReader(const Rows& rows, const WindowLanes& windows) : LaneReader(rows), windows_(windows) {}
 
  private:
-  Upcoming gather_rows(Index start, const Tile& tile) const override {
+  void gather_rows(Index start, const Tile& tile) const override {
     const Index origin = windows_.first + start, span = windows_.span;
     if (origin >= 0 && origin + (lanes - 1) * span + tile.height / lanes <= rows_.count) {
       fill_tile(tile, [&](const View& view, const Target& target) {
@@ -31,7 +31,6 @@ class WindowReader : public LaneReader {
         return row < rows_.count ? row : -1;
       });
     }
-    return {};
   }
 
   const WindowLanes& windows_;

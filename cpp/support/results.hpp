@@ -9,14 +9,16 @@ namespace fastwls {
 enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses which may start; the data decides where they end.
-#define FASTWLS_PATHS(X)                                                                                  \
-  X(lanes)                                                                                                \
-  X(lanes_double_double)                                                                                  \
-  X(windows)                                                                                              \
-  X(windows_double_double)                                                                                \
-  X(projection)                                                                                           \
-  X(dual_ridge) X(cholesky) X(cholesky_refined) X(transposed) X(underdetermined) X(householder) X(lapack) \
-      X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
+#define FASTWLS_PATHS(X)                                                                                     \
+  X(lanes)                                                                                                   \
+  X(lanes_double_double)                                                                                     \
+  X(windows)                                                                                                 \
+  X(windows_double_double)                                                                                   \
+  X(projection)                                                                                              \
+  X(dual_ridge)                                                                                              \
+  X(cholesky)                                                                                                \
+  X(cholesky_refined) X(transposed) X(underdetermined) X(householder) X(lapack) X(refined) X(multiprecision) \
+      X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
 enum class Path : std::uint8_t { FASTWLS_PATHS(FASTWLS_ENUMERATOR) };
@@ -58,10 +60,15 @@ inline constexpr Index unsolved = -1;
 // Marks one that only needs its NaN written.
 inline constexpr Index too_few_rows = -2;
 
-// Response c of a problem is member first + c * step of `results`.
+// Where a problem's responses go in `results`.
 struct Slot {
   const Results& results;
   Index first, step;
+  const Index* places = nullptr;  // if not null, response c counts as the places[c]-th
 };
+
+static constexpr Index member_of(const Slot& slot, Index response) {
+  return slot.first + (slot.places ? slot.places[response] : response) * slot.step;
+}
 
 }  // namespace fastwls

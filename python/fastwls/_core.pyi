@@ -114,7 +114,7 @@ def solve_plain(
     missing: object,
     ridge: object,
     method: object,
-    report_rank: Callable[[_Integers, _Integers, int, bool], None],
+    report_rank: Callable[[_Integers | int, _Integers | int, int, bool], None],
     /,
 ) -> _Array | None: ...
 def lstsq_plain(
