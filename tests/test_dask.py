@@ -90,7 +90,7 @@ def cluster():
         "threads_per_worker": 1,
         "memory_limit": "600MB",
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with LocalCluster(**options) as local, Client(local) as client:
         yield client

@@ -121,7 +121,8 @@ def test_lower_instruction_sets(isa, run_python):
     order = ["baseline", "avx2", "avx512"]
     if order.index(isa) >= order.index(fastwls._core.instruction_set):
         pytest.skip(f"{isa} is not below the instruction set that the other tests use")
-    files = ["test_kernel.py", "test_accuracy.py", "test_batches.py", "test_members.py", "test_reference.py"]
+    topics = ["kernel", "accuracy", "batches", "members", "reference", "bounds", "paths"]
+    files = [f"test_{topic}.py" for topic in topics]
     arguments = [*files, "-qx", "-k", "not instruction"]
     code = f"import fastwls, pytest, sys; fastwls.show_config(); sys.exit(pytest.main({arguments}))"
     assert f"instruction set:  {isa}" in run_python(code, FASTWLS_ISA=isa)
