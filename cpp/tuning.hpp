@@ -97,6 +97,8 @@ inline constexpr Index window_anchor_rows = 8;
 inline constexpr Index least_dual_columns = 24;
 // Columns that are summed in one go. A panel of a few hundred rows stays in the second-level cache.
 inline constexpr Index dual_panel_columns = 128;
+// Its triangle is summed in at most this many strips, each a multiple of the rows that fill the registers.
+inline constexpr Index most_dual_strips = 16, dual_strip_rows = 12;
 // A column whose size^2 / ridge is this many bits above the nth largest, as a time stamp's is, would spoil
 // the dual's condition number, and is solved for directly.
 inline constexpr int stiff_column_bits = 16;

@@ -1,189 +1,19 @@
-// With alpha = W (y - X b), the minimiser has ridge[j] b[j] = x_j'alpha. Eliminating the "dual" columns P by
-// that, and keeping the "primal" ones U, which have little or no penalty, leaves
-//
-//   K alpha + U a = y,   U'alpha = ridge_U a,   with K = W^-1 + P ridge_P^-1 P'.
-//
-// This is kriging, so the reciprocals of weights and penalties are called variances. K is factored in
-// doubles, and the two residuals come from the original rows in double-double. docs/numerics.md derives the
-// bound.
+// Iterative refinement on the system that accuracy/dual_system.hpp defines.
 #include "driver/dual_ridge.hpp"
 
-#include <climits>
-#include <optional>
 #include <utility>
 
+#include "accuracy/dual_system.hpp"
 #include "driver/write.hpp"
 #include "factor/tsqr.hpp"
-#include "rows/panels.hpp"
 #include "rows/views.hpp"
-#include "support/double_double.hpp"
 
 namespace fastwls {
 namespace {
 
-struct DoubleDouble {
-  double high = 0, low = 0;
-
-  DoubleDouble operator-() const { return {-high, -low}; }
-  DoubleDouble operator+(DoubleDouble other) const {
-    add_double_double(other.high, other.low, high, low);
-    return other;
-  }
-  DoubleDouble operator*(DoubleDouble other) const {
-    const double product = high * other.high;
-    return {product, std::fma(high, other.high, -product) + (high * other.low + low * other.high)};
-  }
-};
-using DoubleDoubles = std::vector<DoubleDouble>;
-
-// 2^exponent / value
-DoubleDouble reciprocal(double value, int exponent) {
-  int shift;
-  const double fraction = std::frexp(value, &shift), high = 1 / fraction;
-  return {std::ldexp(high, exponent - shift),
-          std::ldexp(std::fma(-high, fraction, 1) * high, exponent - shift)};
-}
-
 // The rounding of one of kernel/residual.hpp's sums, relative to its reach.
 double sum_error(Index terms) {
   return 4 * std::pow(static_cast<double>(terms + max_lanes) * unit_roundoff, 2);
-}
-
-// The system above, with the objective scaled so that the variances which matter are near 1.
-struct DualSystem {
-  DualSystem(const Panels& panels, const double* ridge);
-
-  // Writes `factor` times the column, with the pivot row subtracted from the others. That change of variables
-  // takes any common offset of the rows out of K's condition number.
-  void difference(const double* __restrict column, double factor, double* __restrict out) const {
-    const double origin = column[pivot];
-    for (Index i = 0; i < n; ++i) out[i] = (column[i] - origin) * factor;
-    out[pivot] = origin * factor;
-  }
-  // Rows [first, first + count) of the Z with Z'Z = K after that change: p for the columns, then n for W^-1.
-  void write_root(Index first, Index count, double* out, Index stride) const;
-
-  const Panels& data;
-  Index n, p, pivot;
-  Vector size;
-  DoubleDoubles noise, prior;  // the variances of the rows, and of the columns; zero for a primal one
-  std::vector<Index> primal;   // in order
-  std::vector<double> penalty;
-  double prior_sum = 0, prior_most = 0;  // of prior * size^2
-};
-
-DualSystem::DualSystem(const Panels& panels, const double* ridge)
-    : data(panels),
-      n(panels.rows()),
-      p(panels.columns()),
-      pivot(std::ranges::max_element(panels.weights) - panels.weights.begin()),
-      size(p, uninitialized),
-      noise(n),
-      prior(p) {
-  // The bits of size^2 / ridge. A column far above the nth would dominate K, so it stays primal.
-  const auto stiffness = [&](Index j) {
-    const double given = data.statistics.sizes[j];
-    return given > 0 && ridge[j] > 0 ? 2 * std::ilogb(given) - std::ilogb(ridge[j]) : INT_MIN;
-  };
-  std::vector<int> bits(p);
-  for (Index j = 0; j < p; ++j) bits[j] = stiffness(j);
-  std::vector<int> ordered = bits;
-  std::ranges::nth_element(ordered, ordered.begin() + n - 1, std::greater());
-  const int unit = std::max(ordered[n - 1], -std::ilogb(data.weights[pivot]));
-
-  for (Index i = 0; i < n; ++i) noise[i] = reciprocal(data.weights[i], -unit);
-  std::pair<double, int> last{};
-  DoubleDouble variance;
-  for (Index j = 0; j < p; ++j) {
-    size[j] = data.statistics.scaled_size(j);
-    const int exponent = 2 * data.statistics.column_exponent(j) - unit;
-    if (ridge[j] == 0 || bits[j] > unit + tuning::stiff_column_bits) {
-      primal.push_back(j), penalty.push_back(std::ldexp(ridge[j], -exponent));
-    } else if (size[j] > 0) {
-      if (last != std::pair(ridge[j], exponent)) variance = reciprocal(ridge[j], exponent);
-      last = {ridge[j], exponent}, prior[j] = variance;
-      const double share = variance.high * size[j] * size[j];
-      prior_sum += share, prior_most = std::max(prior_most, share);
-    }
-  }
-}
-
-void DualSystem::write_root(Index first, Index count, double* out, Index stride) const {
-  for (Index j = first; j < first + count; ++j, out += stride) {
-    if (j < p) {
-      difference(data.column(j), std::sqrt(prior[j].high), out);
-      continue;
-    }
-    const double root = std::sqrt(noise[j - p].high);
-    std::fill_n(out, n, j - p == pivot ? -root : 0);
-    out[j - p] = root;
-  }
-}
-
-// A triangle R whose R'R is a matrix of the system to within `defect`: |I - R^-T (that matrix) R^-1|.
-struct Preconditioner {
-  explicit Preconditioner(const QrFactor& factor) : analysis(factor), sensitivity(analysis.sensitivity2) {
-    for (Index j = 0; j < sensitivity.size(); ++j) {
-      sensitivity[j] = std::sqrt(sensitivity[j]);
-      condition += sensitivity[j] * std::sqrt(analysis.length2[j]);
-    }
-  }
-  // The relative error of a product with R^-1.
-  double product_error() const {
-    return static_cast<double>(sensitivity.size() + 2) * unit_roundoff * condition;
-  }
-
-  Analysis analysis;
-  Vector sensitivity;
-  double condition = 0;  // the sum of sensitivity * length
-  double defect = 0;
-};
-
-// `error` is what the columns of `root` are already off by, relative to their lengths.
-Preconditioner by_householder(const Matrix& root, double error) {
-  QrFactor factor = tsqr(rows_of(root.data(), root.rows(), root.columns(), 0), {});
-  factor.rescale(RowStatistics(root.columns()));
-  Preconditioner result(factor);
-  result.defect = 2 * (qr_backward_error(root.columns(), false) + error) * result.condition;
-  return result;
-}
-
-constexpr double root_error = 4 * unit_roundoff;  // of write_root
-
-std::optional<Preconditioner> by_cholesky(const DualSystem& system) {
-  const Index n = system.n, stride = round_up(n, max_lanes), strip = n > 192 ? 48 : 12;
-  const auto add_rows = [&](Index first, Index count, Matrix& gram) {
-    Workspace root(count * stride);
-    system.write_root(first, count, root.data(), stride);
-    for (Index top = 0; top < n; top += strip) {
-      // A product narrower than two vectors would be slow.
-      const Index left = std::clamp<Index>(n - 2 * max_lanes, 0, top);
-      kernel().add_product(
-          {root.data() + top, 1, stride, std::min(strip, n - top), count, root.data() + left, stride}, 1,
-          n - left, gram[top] + left, n);
-    }
-  };
-  std::vector<Matrix> parts(system.data.parts());
-  system.data.each(static_cast<double>(n / 2 + 8), [&](Index part, const Tile&, Index first, Index count) {
-    if (parts[part].rows() == 0) parts[part] = Matrix(n, n);
-    add_rows(first, count, parts[part]);
-  });
-  QrFactor factor(n, 0);
-  const double shared = system.noise[system.pivot].high;  // which every difference inherits
-  for (Index i = 0; i < n; ++i) {
-    double* row = factor.row(i);
-    for (Index j = i; j < n; ++j) row[j] = (i == system.pivot) == (j == system.pivot) ? shared : -shared;
-    if (i != system.pivot) row[i] += system.noise[i].high;
-    for (const Matrix& part : parts) add_multiple(row + i, 1, part[i] + i, n - i);
-    if (!std::isfinite(row[i])) return {};
-  }
-  if (!factor_definite(factor.row(0), n, n)) return {};
-  Preconditioner result(factor);
-  // As in cholesky.cpp: within a panel, over the panels, and in Cholesky and the inverse.
-  const Index additions = tuning::dual_panel_columns + system.p / tuning::dual_panel_columns + 2 * n;
-  result.defect =
-      (unit_roundoff * static_cast<double>(additions) + 2 * root_error) * result.condition * result.condition;
-  return result;
 }
 
 // One response on its way to the answer.
@@ -382,9 +212,7 @@ std::optional<Solution> solve_dual(const DualSystem& system) {
     if (auto solution = refine(*dual)) return solution;
   }
   // Dependent rows under a slight ridge. This is also where a NaN in X is found.
-  Matrix root(system.p + system.n, system.n, uninitialized);
-  system.write_root(0, root.rows(), root.data(), system.n);
-  return refine(by_householder(root, root_error));
+  return refine(by_householder(system));
 }
 
 }  // namespace

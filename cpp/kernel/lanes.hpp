@@ -2,59 +2,12 @@
 // resolves an exact dependence.
 #pragma once
 
+#include "kernel/lane_readers.hpp"
 #include "kernel/lane_sums.hpp"
 #include "kernel/small_cholesky.hpp"
 
 namespace fastwls {
 namespace {
-
-// Where each lane's rows come from.
-class LaneReader {
- public:
-  explicit LaneReader(const Rows& rows) : rows_(rows) {}
-
-  // Fills the tile with `count` rows from `start` on. Absent rows are zero, and
-  // an invalid weight is NaN.
-  void read(Index start, Index count, Tile& tile) const {
-    tile.height = lanes * count;
-    gather_rows(start, tile);
-    Vec* weights = vector_column(tile, tile.columns);
-    if (rows_.drop_missing || !are_ordinary(weights, count)) {
-      for (Index i = 0; i < count; ++i)
-        weights[i] = is_valid_weight(weights[i]) ? weights[i] : broadcast(__builtin_nan(""));
-      clear_absent_rows(rows_, tile);
-    }
-  }
-
-  // Memory to prefetch while rows are summed: where it starts, and the bytes for each row.
-  Upcoming upcoming{};
-
- protected:
-  virtual void gather_rows(Index start, const Tile& tile) const = 0;
-
-  // fill(view, target) copies one argument's rows.
-  template <class Fill>
-  FASTWLS_INLINE void fill_tile(const Tile& tile, const Fill& fill) const {
-    fill_values(rows_, tile, fill);
-    fill(rows_.weights, target_in(tile, tile.columns, 1));
-    decode_weights(rows_, vector_column(tile, tile.columns), tile.height / lanes);
-  }
-
-  // locate(lane, i) is where the lane's row i is stored, or negative if it has none.
-  template <class Locate>
-  FASTWLS_INLINE void fill_listed(const Tile& tile, const Locate& locate) const {
-    Index sources[lanes * tuning::lane_tile_rows];
-    for (Index i = 0; i < tile.height; ++i) sources[i] = greater(0, locate(i % lanes, i / lanes));
-    fill_tile(tile, [&](const View& view, const Target& target) {
-      gather(view, Listed{sources, view.row_stride}, target);
-    });
-    for (Index i = 0; i < tile.height; ++i) {
-      if (locate(i % lanes, i / lanes) < 0) weights_of(tile)[i] = 0;
-    }
-  }
-
-  const Rows& rows_;
-};
 
 // What stacks, groups and windows share: a tile, a shift, sums over ranges of rows, and the finish.
 template <class Number, int P>
@@ -72,47 +25,50 @@ class LaneSolver {
   FASTWLS_INLINE LaneSolver(const SmallTask& task, const LaneReader& reader, double* work)
       : task_(task),
         reader_(reader),
-        tile{work, lanes * column_size, task.rows.columns + 1, lanes * tuning::lane_tile_rows, 0, nullptr, 0,
-             false},
-        multiples_(vector_column(tile, tile.columns + 1)),
-        values_(reinterpret_cast<Number*>(multiples_ + tile.columns)),
-        scratch_(multiples_ + tile.columns * (1 + 2 * tuning::lane_step_rows)),
-        part{scratch_ + SmallCholesky<Number, P>::workspace(task.rows.columns), task.rows.columns},
-        total{(part + 1).data, task.rows.columns},
+        tile_{work, lanes * column_size, task.rows.columns + 1, lanes * tuning::lane_tile_rows, 0, nullptr, 0,
+              false},
+        multiples_(vector_column(tile_, tile_.columns + 1)),
+        values_(reinterpret_cast<Number*>(multiples_ + tile_.columns)),
+        scratch_(multiples_ + tile_.columns * (1 + 2 * tuning::lane_step_rows)),
+        part_{scratch_ + SmallCholesky<Number, P>::workspace(task.rows.columns), task.rows.columns},
+        total_{(part_ + 1).data, task.rows.columns},
         shift_{task.constant, multiples_} {}
 
-  Vec* end() const { return (total + 1).data; }
+  const Tile& tile() const { return tile_; }
+  const Sums& part() const { return part_; }
+  const Total& total() const { return total_; }
+  Vec* end() const { return (total_ + 1).data; }
 
-  FASTWLS_INLINE void read(Index start, Index count) { reader_.read(start, count, tile); }
+  FASTWLS_INLINE void read(Index start, Index count) { reader_.read(start, count, tile_); }
 
   // Measures each lane's columns from its heaviest row in the tile.
   void choose_shift() const {
     if (shift_.constant < 0) return;
-    const Vec* weights = vector_column(tile, tile.columns);
+    const Vec* weights = vector_column(tile_, tile_.columns);
     Vec heaviest{}, place{};
-    for (Index i = 0; i < tile.height / lanes; ++i) {
+    for (Index i = 0; i < tile_.height / lanes; ++i) {
       place = weights[i] > heaviest ? broadcast(static_cast<double>(i)) : place;
       heaviest = larger(weights[i], heaviest);
     }
     for (Index lane = 0; lane < lanes; ++lane) {
-      const double* row = tile.data + static_cast<Index>(place[lane]) * lanes + lane;
-      for (Index j = 0; j < part.width(); ++j) multiples_[j][lane] = row[j * tile.stride];
+      const double* row = tile_.data + static_cast<Index>(place[lane]) * lanes + lane;
+      for (Index j = 0; j < part_.width(); ++j) multiples_[j][lane] = row[j * tile_.stride];
     }
     const Vec constant = multiples_[shift_.constant], reciprocal = reciprocal_unless(constant == 0, constant);
-    for (Index j = 0; j < part.width(); ++j)
+    for (Index j = 0; j < part_.width(); ++j)
       multiples_[j] = j == shift_.constant ? Vec{} : multiples_[j] * reciprocal;
   }
 
   FASTWLS_INLINE void add_row(const Sums& sums, const Sums& before, Index row) const {
-    sums.template set_to_more<1>(before, tile, row, shift_, values_);
+    sums.template set_to_more<1>(before, tile_, row, shift_, values_);
   }
 
   // Adds the whole tile, whose rows begin at `start`, to `part`. The copies are for the compiler, which
   // cannot tell that stores to the sums leave the originals alone.
   void add_tile(Index start) const {
     constexpr int step = tuning::lane_step_rows;
-    const Tile rows = tile;
-    const Sums sums = part;
+    const Tile rows = tile_;
+    const Sums sums = part_;
     const Shift<Vec> shift = shift_;
     const Index count = rows.height / lanes;
     Number own_values[step * (P + 1)], *values = P ? own_values : values_;
@@ -131,14 +87,14 @@ class LaneSolver {
   void add_range(Index begin, Index end, bool are_first = false) {
     for (Index start = begin; start < end; start += tuning::lane_chunk_rows) {
       sum_chunk(start, lesser(end, start + tuning::lane_chunk_rows), are_first && start == begin);
-      total.set_to_sum(total, part);
-      total.settle();
+      total_.set_to_sum(total_, part_);
+      total_.settle();
     }
   }
 
   // Makes `part` the sums of at most lane_chunk_rows rows.
   FASTWLS_INLINE void sum_chunk(Index begin, Index end, bool are_first) {
-    part.clear();
+    part_.clear();
     for (Index start = begin; start < end; start += tuning::lane_tile_rows) {
       read(start, lesser(tuning::lane_tile_rows, end - start));
       if (are_first && start == begin) choose_shift();
@@ -150,15 +106,15 @@ class LaneSolver {
   // attempt. `weight` is that of the row last added, which is the one to describe. Returns whether any member
   // does.
   bool finish(Index rows, Vec weight, Path path, Index* member) const {
-    const Vec count = part.weights().count;
+    const Vec count = part_.weights().count;
     if (any(count < static_cast<double>(task_.min_rows))) mark_too_few(member);
     const double backward_error =
         is_pair<Number> ? tuning::pair_backward_error +
                               unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block)
-                        : gram_backward_error(tuning::lane_additions, part.width() - 1);
+                        : gram_backward_error(tuning::lane_additions, part_.width() - 1);
     Vec own_scratch[SmallCholesky<Number, P>::workspace(P)];
     const Mask may_help =
-        finish_gram<P, Number>({part.weights(), part.sizes(), part.gram(), shift_, backward_error}, task_,
+        finish_gram<P, Number>({part_.weights(), part_.sizes(), part_.gram(), shift_, backward_error}, task_,
                                {values_, weight}, path, member, P ? own_scratch : scratch_);
     bool any_left = false;
     for (Index lane = 0; lane < lanes; ++lane)
@@ -171,10 +127,10 @@ class LaneSolver {
 
   // Those whose values are not all finite stay unsolved, so that the fault is reported.
   void mark_too_few(Index* member) const {
-    Vec trace = part.weights().weight_sum;
-    for (Index j = 0; j < part.width(); ++j) trace += rounded(part.gram()[j][j]);
+    Vec trace = part_.weights().weight_sum;
+    for (Index j = 0; j < part_.width(); ++j) trace += rounded(part_.gram()[j][j]);
     for (Index lane = 0; lane < lanes; ++lane) {
-      const auto count = static_cast<Index>(part.weights().count[lane]);
+      const auto count = static_cast<Index>(part_.weights().count[lane]);
       if (member[lane] < 0 || count >= task_.min_rows) continue;
       if (trace[lane] < infinity)
         task_.results.rank[member[lane]] = too_few_rows, task_.results.nobs[member[lane]] = count;
@@ -184,20 +140,13 @@ class LaneSolver {
 
   const SmallTask& task_;
   const LaneReader& reader_;
-
- public:
-  Tile tile;
-
- private:
+  // These lie one after another in the workspace.
+  Tile tile_;
   Vec* const multiples_;
   Number* const values_;
   Vec* const scratch_;
-
- public:
-  const Sums part;
-  const Total total;
-
- private:
+  const Sums part_;
+  const Total total_;
   const Shift<Vec> shift_;
 };
 
@@ -208,9 +157,9 @@ bool attempt_members(const SmallTask& task, const LaneReader& reader, Index rows
   if (rows <= tuning::lane_chunk_rows) {
     solver.sum_chunk(0, rows, true);
   } else {
-    solver.total.clear();
+    solver.total().clear();
     solver.add_range(0, rows, true);
-    solver.part.set_to_sum(solver.total);
+    solver.part().set_to_sum(solver.total());
   }
   return solver.finish(rows, Vec{}, is_pair<Number> ? Path::lanes_double_double : Path::lanes, member);
 }
@@ -225,48 +174,6 @@ void solve_members(const SmallTask& task, const LaneReader& reader, Index rows, 
                [&]<int P>() { any_left = attempt_members<Vec, P>(task, reader, rows, member, work); });
   if (any_left) attempt_members<Pair, 0>(task, reader, rows, member, work);
 }
-
-class StackReader : public LaneReader {
- public:
-  StackReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {
-    upcoming.data = stack.next_x.data, upcoming.bytes = stack.next_x.bytes;
-  }
-
- private:
-  void gather_rows(Index start, const Tile& tile) const override {
-    fill_tile(tile, [&](const View& view, const Target& target) {
-      const Index* offset = &view == &rows_.x   ? stack_.x_offset
-                            : &view == &rows_.y ? stack_.y_offset
-                                                : stack_.weight_offset;
-      Regular addresses{{}, view.row_stride};
-      for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = offset[l] + start * view.row_stride;
-      gather_regular(view, addresses, target);
-    });
-    // The processor's own prefetcher cannot follow several members at once. Each tile asks for its share of
-    // the next group: y and the weights now, and X while it is summed.
-    const auto share = [&](const Upcoming& row) -> Upcoming {
-      return {row.data + row.bytes * start, 1, 0, row.bytes * (tile.height / lanes)};
-    };
-    prefetch(share(stack_.next_y), 0);
-    prefetch(share(stack_.next_weights), 0);
-  }
-
-  const StackLanes& stack_;
-};
-
-class GroupReader : public LaneReader {
- public:
-  GroupReader(const Rows& rows, const GroupLanes& groups) : LaneReader(rows), groups_(groups) {}
-
- private:
-  void gather_rows(Index start, const Tile& tile) const override {
-    fill_listed(tile, [&](Index lane, Index i) {
-      return start + i < groups_.count[lane] ? groups_.order[lane][start + i] : -1;
-    });
-  }
-
-  const GroupLanes& groups_;
-};
 
 void solve_stack(const SmallTask& task, const StackLanes& stack, double* work) {
   solve_members(task, StackReader(task.rows, stack), task.rows.count, stack.member, work);

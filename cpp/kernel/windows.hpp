@@ -11,31 +11,6 @@
 namespace fastwls {
 namespace {
 
-// Rows are counted from the end of the lane's first window; those outside the data are absent.
-class WindowReader : public LaneReader {
- public:
-  WindowReader(const Rows& rows, const WindowLanes& windows) : LaneReader(rows), windows_(windows) {}
-
- private:
-  void gather_rows(Index start, const Tile& tile) const override {
-    const Index origin = windows_.first + start, span = windows_.span;
-    if (origin >= 0 && origin + (lanes - 1) * span + tile.height / lanes <= rows_.count) {
-      fill_tile(tile, [&](const View& view, const Target& target) {
-        Regular addresses{{}, view.row_stride};
-        for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = (origin + l * span) * view.row_stride;
-        gather_regular(view, addresses, target);
-      });
-    } else {
-      fill_listed(tile, [&](Index lane, Index i) {
-        const Index row = origin + lane * span + i;
-        return row < rows_.count ? row : -1;
-      });
-    }
-  }
-
-  const WindowLanes& windows_;
-};
-
 template <class Number, int P>
 class WindowSolver {
   using Sums = LaneSums<Number, P>;
@@ -64,24 +39,24 @@ class WindowSolver {
     solver_.read(1 - common, common);
     solver_.choose_shift();
 
-    solver_.total.clear();
+    solver_.total().clear();
     add_range(span - window, 0);
     for (Index start = (span - 1) / block * block; start >= 0; start -= block) {
-      (checkpoints_ + start / block).set_to_sum(solver_.total);
+      (checkpoints_ + start / block).set_to_sum(solver_.total());
       if (start > 0) add_range(start - window, lesser(span, start + block) - window);
     }
 
-    solver_.total.clear();
+    solver_.total().clear();
     for (Index start = 0; start < span; start += block) {
       const Index count = lesser(block, span - start);
       if (!any_unsolved(start, count)) {
         solver_.add_range(start, start + count);
         continue;
       }
-      base_.set_to_sum(checkpoints_ + start / block, solver_.total);
+      base_.set_to_sum(checkpoints_ + start / block, solver_.total());
       solve_block(start, count);
-      solver_.total.set_to_sum(solver_.total, later_);
-      solver_.total.settle();
+      solver_.total().set_to_sum(solver_.total(), later_);
+      solver_.total().settle();
     }
     return rows_left_;
   }
@@ -121,8 +96,8 @@ class WindowSolver {
       for (Index lane = 0; lane < lanes; ++lane)
         is_wanted |= (member[lane] = member_at(lane, start + i)) >= 0;
       if (!is_wanted) continue;
-      solver_.part.set_to_sum(earlier_ + (has_earlier ? i : count - 1), later_, base_);
-      const Vec weight = vector_column(solver_.tile, solver_.tile.columns)[i];
+      solver_.part().set_to_sum(earlier_ + (has_earlier ? i : count - 1), later_, base_);
+      const Vec weight = vector_column(solver_.tile(), solver_.tile().columns)[i];
       if (!solver_.finish(windows_.window, weight,
                           is_pair<Number> ? Path::windows_double_double : Path::windows, member))
         continue;
