@@ -23,6 +23,9 @@ inline constexpr double rank_tolerance = 0x1p-42;
 // length. Measured, with a margin that tests/test_bounds.py checks; repeated rows are the worst case.
 inline constexpr double kernel_backward_error = 32 * unit_roundoff;
 inline constexpr double lapack_backward_error = 128 * unit_roundoff;
+// Beyond this many columns the kernel's grows with their square root, since equal columns of repeated rows
+// round alike. LAPACK's is no less.
+inline constexpr double flat_error_columns = 16;
 // The kernel's constant holds while a lane sums at most this many rows of a tile, and R is rounded at most
 // this often before it is merged with another.
 inline constexpr Index rows_per_lane = 48, tiles_per_chunk = 16;
@@ -30,6 +33,8 @@ inline constexpr Index rows_per_lane = 48, tiles_per_chunk = 16;
 // and product; and this many times the square root of the columns for Cholesky, which is about six standard
 // deviations. tests/test_bounds.py checks the margin.
 inline constexpr double gram_row_roundings = 6, cholesky_deviations = 2;
+// Beyond this ratio of weights, rows may vanish from a sum altogether, which rounds all entries the same way.
+inline constexpr double absorbed_weights = 0x1p44;
 // Rows that a lane sums in one tile of a Gram matrix. Wide tiles are taller, to spread the cost of their
 // totals.
 inline constexpr Index gram_rows_per_lane = 32, wide_gram_rows = 256, narrow_gram_columns = 32;
@@ -139,6 +144,9 @@ inline constexpr double fit_drift = 32;
 // Where the terms of the fit cancel it may move further: by this part of the fitted values, or of the
 // residual, which changes the sum of squares in its tenth digit.
 inline constexpr double slight_of_fit = 0x1p-20, slight_of_residual = 0x1p-16;
+// Coefficients whose own terms are larger may move it by their own rounding, up to this part of the fitted
+// values or the part of the residual above.
+inline constexpr double slight_of_exact_fit = 0x1p-30;
 // Relations that do within this factor of the worst one's harm are given up with it, to save rounds.
 inline constexpr double comparable_harm = 64;
 // With fewer rows than columns, QR of the transpose and one correction leave an error of about

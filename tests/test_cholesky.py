@@ -191,3 +191,26 @@ def test_scattered_responses_that_need_more_keep_their_places():
     assert 0 < (solution.path != "projection").sum() < 75
     for c in range(150):
         assert exact.error(solution.coef[:, c], fastwls.solve(X, Y[:, c], w), X, Y[:, c], w) <= 2e-12
+
+
+@pytest.mark.parametrize(("p", "copies"), [(4, 200), (24, 170), (32, 1024), (96, 3072), (160, 8704)])
+@pytest.mark.parametrize("options", [{}, {"rcond": 1e-15}], ids=["cholesky", "householder"])
+def test_the_bound_holds_when_whole_blocks_of_columns_round_alike(p, copies, options):
+    rng = np.random.default_rng(p)
+    for _ in range(25):
+        a, b = rng.integers(2**19, 2**20, 2) / 2**20  # twenty bits keep y = X @ truth exact
+        truth = np.repeat([b, -a], p // 2)
+        X = np.vstack([np.tile(np.repeat([a, b], p // 2), (copies, 1)), np.eye(p)])
+        y, w = X @ truth, np.r_[np.full(copies, 10 ** rng.uniform(0, 2) / copies), np.ones(p)]
+        for design in [X, np.stack([X] * 4)][: 1 + (p < 32)]:
+            solution = fastwls.solve(design, y, w, **options, full=True)
+            error = exact.error(solution.coef.reshape(-1, p)[0], truth, X, y, w)
+            assert error <= np.ravel(solution.error_bound)[0]
+
+
+def test_the_bound_holds_when_light_rows_vanish_from_the_sums():
+    x = np.resize([1.0, -1.0], (4096, 1))
+    y, w = 1.02 * x[:, 0], np.full(4096, 0.99 * 2.0**-53)
+    y[0] = w[0] = 1
+    solution = fastwls.solve(x, y, w, full=True)
+    assert exact.error(solution.coef, exact.solve(x, y, w), x, y, w) <= solution.error_bound

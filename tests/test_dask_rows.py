@@ -297,7 +297,12 @@ def test_misuse_is_named(frame):
 
 @pytest.mark.cluster
 def test_on_a_cluster(files):
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with LocalCluster(**options) as cluster, Client(cluster):
         frame, select = dd.read_parquet(files), SELECTIONS["derived"]
         for step in STEPS.values():

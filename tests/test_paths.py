@@ -41,7 +41,7 @@ def with_responses(X, _, w, k):
 CASES = {
     "tiny": (ordinary(100, 5), {}, "cholesky"),
     "narrow": (ordinary(1000, 10), {}, "cholesky"),
-    "wide": (ordinary(1000, 120), {}, "cholesky"),
+    "wide": (ordinary(3000, 120), {}, "cholesky"),
     "ridge": (ordinary(100, 5), {"ridge": 1.0}, "cholesky"),
     "a cut-off that cuts nothing": (ordinary(100, 5), {"rcond": 1e-9}, "householder"),
     "lapack": (ordinary(100, 5), {"method": "lapack"}, "lapack"),

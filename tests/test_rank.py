@@ -4,6 +4,7 @@ import warnings
 from copy import copy
 
 import dask.array as da
+import exact
 import fastwls
 import numpy as np
 import pandas as pd
@@ -257,3 +258,14 @@ def test_lstsq_cuts_round_off_as_numpy_does(n, scatter):
         assert_array_equal(ours[2], theirs[2])
         if theirs[2] < X.shape[1]:
             assert_allclose(ours[0], theirs[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["auto", "lapack"])
+@pytest.mark.parametrize("residual", [0, 1])
+def test_a_year_and_its_lag_get_the_minimum_norm(method, residual):
+    year, w = 2000.0 + np.arange(50) % 10, np.ones(50)
+    X = np.column_stack([w, year, year - 1])
+    for seed in range(10):
+        y = (year - 2004) / 8 + residual * np.random.default_rng(seed).normal(size=50)
+        with pytest.warns(fastwls.RankWarning):
+            assert_allclose(fastwls.solve(X, y, method=method), exact.solve(X, y, w), rtol=1e-6)

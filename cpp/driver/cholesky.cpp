@@ -61,21 +61,23 @@ std::vector<Index> fill_empty_columns(GramMatrix& gram) {
 class CholeskyStages {
  public:
   CholeskyStages(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram, const QrFactor& factor,
-                 double backward_error, std::span<const Index> empty)
+                 const GramError& error, std::span<const Index> empty)
       : task_(task),
         empty_(empty),
         shift_(shift),
         gram_(gram),
         factor_(factor),
         p_(factor.columns()),
-        backward_error_(backward_error),
+        backward_error_(error.backward_error),
+        norm_{error.are_independent},
         whole_(unshifted(factor, shift)),
         inverse_(inverse_of(factor.triangle())),
         cov_factor_(undone(inverse_, shift)),
         length2_(p_, uninitialized),
+        lengths_(p_, uninitialized),
         solution_(solve_triangle(factor, Path::cholesky)),
         shifted_coef_(solution_.coef) {
-    for (Index j = 0; j < p_; ++j) length2_[j] = gram.squared_length(j);
+    for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j] = gram.squared_length(j));
     conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());
   }
 
@@ -114,8 +116,9 @@ class CholeskyStages {
             shift_.shift(),
             inverse_.data(),
             cov_factor_[std::max<Index>(shift_.constant, 0)],
-            length2_.data(),
-            whole_.statistics.sizes.data()};
+            lengths_.data(),
+            whole_.statistics.sizes.data(),
+            norm_};
   }
 
   // An empty column's own column of the covariance factor is a null vector, and those go last.
@@ -228,10 +231,11 @@ class CholeskyStages {
   const QrFactor& factor_;
   const Index p_;
   const double backward_error_;
+  const ErrorNorm norm_;
   const ReducedRows whole_;
   const Matrix inverse_;
   Matrix cov_factor_;
-  Vector length2_;
+  Vector length2_, lengths_;
   Solution solution_;
   const Matrix shifted_coef_;
   GramConditioning<double> conditioning_;
@@ -240,15 +244,15 @@ class CholeskyStages {
 };
 
 bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram,
-                      double backward_error) {
+                      const GramError& error) {
   const Rows& rows = *task.source.rows();
   if (rows.columns > tuning::small_columns || rows.responses != 1 || task.detail() > Detail::covariance)
     return false;
   const Results& results = task.slot.results;
   results.rank[member_of(task.slot, 0)] = unsolved;
   kernel().solve_small({rows, results, task.options.ridge, task.source.has_intercept(), 0, shift.constant},
-                       gram.statistics, gram.statistics.sizes.data(), gram.sums.data(), shift.shift(),
-                       backward_error, member_of(task.slot, 0));
+                       gram.statistics, gram.statistics.sizes.data(), gram.sums.data(), shift.shift(), error,
+                       member_of(task.slot, 0));
   return results.rank[member_of(task.slot, 0)] != unsolved;
 }
 
@@ -259,16 +263,16 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   if (!task.options.ridge && looks_hopeless(rows)) return false;
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(rows, shift);
-  const double backward_error = gram_backward_error(rows);
+  const GramError error = gram_error(rows, gram.statistics);
   if (gram.statistics.nobs() < task.options.min_rows) return false;
-  if (finish_in_kernel(task, shift, gram, backward_error)) return true;
+  if (finish_in_kernel(task, shift, gram, error)) return true;
 
   if (!gram.is_in_range()) return false;
   source.learn(gram.statistics, rows.columns);
   if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
   const auto empty = task.detail() < Detail::influence ? fill_empty_columns(gram) : std::vector<Index>();
   const auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
-  return factor && CholeskyStages(task, shift, gram, *factor, backward_error, empty).run();
+  return factor && CholeskyStages(task, shift, gram, *factor, error, empty).run();
 }
 
 }  // namespace fastwls

@@ -7,11 +7,35 @@
 namespace fastwls {
 namespace {
 
+// Columns that agree in a much repeated row would make whole blocks of sums round alike, and those errors
+// would add up instead of averaging out. So each column is summed in units of its own, near 1.
+struct Dither {
+  constexpr Dither() {
+    std::uint64_t state = 1;
+    for (Index j = 0; j < dither_period; ++j) {
+      state = state * 6364136223846793005 + 1442695040888963407;  // Knuth's linear congruential generator
+      factors[j] = 0.75 + static_cast<double>(state >> 11) * 0x1p-54, reciprocals[j] = 1 / factors[j];
+    }
+  }
+
+  void remove(GramMatrix& gram) const {
+    const auto reciprocal = [&](Index j) { return reciprocals[j % dither_period]; };
+    for (Index i = 0; i < gram.sums.rows(); ++i) {
+      for (Index j = i; j < gram.sums.columns(); ++j)
+        gram.sums[i][j] *= reciprocal(i < gram.columns() ? i : j) * reciprocal(j);
+    }
+  }
+
+  double factors[dither_period], reciprocals[dither_period];
+};
+constexpr Dither dither;
+
 // How the rows are divided, which fixes the order of every sum.
 struct Layout {
   explicit Layout(const Rows& rows)
-      : tile_rows(rows.columns > tuning::narrow_gram_columns ? tuning::wide_gram_rows
-                                                             : tuning::gram_rows_per_lane * kernel().lanes),
+      : tile_rows(rows.columns > tuning::narrow_gram_columns
+                      ? std::min(tuning::wide_gram_rows, 2 * tuning::gram_rows_per_lane * kernel().lanes)
+                      : tuning::gram_rows_per_lane * kernel().lanes),
         is_shared(rows.columns > tuning::shared_gram_columns),
         work(tuning::gram_work_factor *
              work_of(rows, static_cast<double>(width_of(rows)) * static_cast<double>(rows.columns) / 2)),
@@ -39,7 +63,7 @@ void add_panel(const Tile& tile, Index top, GramMatrix& gram, const Upcoming& up
 }
 
 void add_tile(const Tile& tile, const ChangeOfBasis& change, GramMatrix& gram, const Upcoming& upcoming) {
-  change.weigh(tile, gram.statistics);
+  change.weigh(tile, gram.statistics, dither.factors);
   for (Index top = 0; top < gram.columns(); top += tuning::gram_panel_columns)
     add_panel(tile, top, gram, top == 0 ? upcoming : Upcoming{});
 }
@@ -69,7 +93,7 @@ GramMatrix shared_gram(const Rows& rows, const Layout& layout, const ChangeOfBas
       if (!tiles[t]) tiles[t].emplace(width, std::min(layout.tile_rows, rows.count));
       Index cursor = start + t * layout.tile_rows;
       if (tiles[t]->next(rows, cursor, std::min(rows.count, cursor + layout.tile_rows)))
-        change.weigh(*tiles[t], statistics[t]);
+        change.weigh(*tiles[t], statistics[t], dither.factors);
     });
     parallel_for(ceil_div(rows.columns, tuning::gram_panel_columns), layout.work, [&](Index panel) {
       for (Index t = 0; t < count; ++t) {
@@ -85,11 +109,16 @@ GramMatrix shared_gram(const Rows& rows, const Layout& layout, const ChangeOfBas
 
 GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change) {
   const Layout layout(rows);
-  if (layout.is_shared) return shared_gram(rows, layout, change);
-  return reduce_chunks(
-      rows.count, layout.chunks, layout.work,
-      [&](Index begin, Index end) { return gram_of_chunk(rows, begin, end, layout.tile_rows, change); },
-      [](GramMatrix& into, const GramMatrix& other) { into.merge(other); });
+  GramMatrix gram = layout.is_shared
+                        ? shared_gram(rows, layout, change)
+                        : reduce_chunks(
+                              rows.count, layout.chunks, layout.work,
+                              [&](Index begin, Index end) {
+                                return gram_of_chunk(rows, begin, end, layout.tile_rows, change);
+                              },
+                              [](GramMatrix& into, const GramMatrix& other) { into.merge(other); });
+  dither.remove(gram);
+  return gram;
 }
 
 GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift) {
@@ -100,6 +129,7 @@ GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift) {
   OwnedTile tile(width_of(rows), rows.count);
   if (Index cursor = 0; tile.next(rows, cursor, rows.count))
     add_tile(tile, shift = choose_shift(rows, tile, tuning::shift_sample_rows / 2), gram, {});
+  dither.remove(gram);
   return gram;
 }
 
@@ -111,6 +141,13 @@ double gram_backward_error(const Rows& rows) {
                                  ceil_div(rows.count, layout.chunks * layout.tile_rows) +
                                  std::bit_width(static_cast<std::uint64_t>(lanes * layout.chunks)),
                              rows.columns);
+}
+
+// A row so light that it is lost beside an earlier one is lost from every sum, and each addition then errs by
+// a whole roundoff of the total.
+GramError gram_error(const Rows& rows, const RowStatistics& statistics) {
+  const bool are_independent = statistics.weight_ratio() < tuning::absorbed_weights;
+  return {(are_independent ? 1 : 2) * gram_backward_error(rows), are_independent};
 }
 
 bool GramMatrix::is_in_range() const {

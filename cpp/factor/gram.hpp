@@ -31,6 +31,8 @@ GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift);
 
 // Of those matrices and their Cholesky factors, as kernel/gram_bound.hpp uses it.
 double gram_backward_error(const Rows& rows);
+// The same, once the weights are known.
+GramError gram_error(const Rows& rows, const RowStatistics& statistics);
 
 // Nothing unless the matrix is positive definite. The responses' squares come by subtraction.
 std::optional<QrFactor> cholesky_factor(const GramMatrix& gram);

@@ -33,7 +33,9 @@ inline bool factors_with_lapack(Index columns, bool requested) {
   return requested || columns > tuning::kernel_columns;
 }
 inline double qr_backward_error(Index columns, bool lapack) {
-  return factors_with_lapack(columns, lapack) ? tuning::lapack_backward_error : tuning::kernel_backward_error;
+  const double growth = std::sqrt(std::max(1.0, static_cast<double>(columns) / tuning::flat_error_columns));
+  return std::max(growth * tuning::kernel_backward_error,
+                  factors_with_lapack(columns, lapack) ? tuning::lapack_backward_error : 0);
 }
 
 }  // namespace fastwls

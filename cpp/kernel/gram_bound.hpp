@@ -6,6 +6,8 @@
 // by
 //
 //   backward_error * |row j of T G'^-1, times length| * (|y'| + |length * b'|)
+//
+// The bars are 2-norms if the entries' errors are independent, and otherwise 1-norms.
 #pragma once
 
 #include "kernel/error_bound.hpp"
@@ -20,6 +22,20 @@ namespace {
                           tuning::cholesky_deviations * root(static_cast<double>(p)));
 }
 
+// Sums terms that are each a multiple of a different rounding error.
+struct ErrorNorm {
+  bool are_independent;
+
+  template <class Real>
+  FASTWLS_INLINE Real part(Real term) const {
+    return are_independent ? term * term : magnitude(term);
+  }
+  template <class Real>
+  FASTWLS_INLINE Real of(Real parts) const {
+    return are_independent ? root(parts) : parts;
+  }
+};
+
 // R^-1 of the shifted columns, and T R^-1, which differs from it only in the constant's row.
 template <class Real>
 struct ShiftedInverse {
@@ -27,7 +43,8 @@ struct ShiftedInverse {
   Shift<Real> shift;
   const Real* inverse;  // p x p, of which only the upper triangle is read
   const Real* constant_row;
-  const Real *length2, *size;  // the first of the shifted columns, the second of the caller's
+  const Real *length, *size;  // the first of the shifted columns, the second of the caller's
+  ErrorNorm norm;
 };
 
 template <class Real>
@@ -46,7 +63,7 @@ FASTWLS_INLINE GramConditioning<Real> gram_conditioning(const ShiftedInverse<Rea
   Real condition2{}, amplification2{}, cancellation{}, constant_size{};
   for (Index j = 0; j < p; ++j) {
     sensitivity2[j] = squared_length(p - j, f.inverse + j * p + j);
-    condition2 += sensitivity2[j] * f.length2[j];
+    condition2 += sensitivity2[j] * f.length[j] * f.length[j];
   }
   if (constant >= 0) {
     Real terms2{};
@@ -57,11 +74,12 @@ FASTWLS_INLINE GramConditioning<Real> gram_conditioning(const ShiftedInverse<Rea
   }
   for (Index j = 0; j < p; ++j)
     amplification2 = larger(sensitivity2[j] * f.size[j] * f.size[j], amplification2);
-  return {condition2, root(amplification2), root(amplification2 * condition2), condition2 + cancellation,
-          constant_size};
+  const double terms = f.norm.are_independent ? 1 : static_cast<double>(p);
+  return {condition2, root(amplification2), root(amplification2 * condition2 * terms),
+          condition2 + cancellation, constant_size};
 }
 
-// The gain itself, which is about sqrt(p) times smaller than the estimate above, for p^3 / 6 products. `sums`
+// The gain itself, which is sqrt(p) to p times smaller than the estimate above, for p^3 / 6 products. `sums`
 // is room for p values.
 template <class Real>
 FASTWLS_INLINE Real exact_gain(const ShiftedInverse<Real>& f, Real* sums) {
@@ -75,21 +93,18 @@ FASTWLS_INLINE Real exact_gain(const ShiftedInverse<Real>& f, Real* sums) {
     sums[i] = Real{};
     for (Index j = 0; j <= i; ++j) {
       const Real entry = dot_from(i, f.inverse + j * p);
-      sums[j] += entry * (entry * f.length2[i]);
-      if (j < i) sums[i] += entry * (entry * f.length2[j]);
+      sums[j] += f.norm.part(entry * f.length[i]);
+      if (j < i) sums[i] += f.norm.part(entry * f.length[j]);
     }
   }
   if (f.shift.constant >= 0) {
     Real sum{};
-    for (Index i = 0; i < p; ++i) {
-      const Real entry = dot_from(i, f.constant_row);
-      sum += entry * (entry * f.length2[i]);
-    }
+    for (Index i = 0; i < p; ++i) sum += f.norm.part(dot_from(i, f.constant_row) * f.length[i]);
     sums[f.shift.constant] = sum;
   }
-  Real gain2{};
-  for (Index j = 0; j < p; ++j) gain2 = larger(sums[j] * f.size[j] * f.size[j], gain2);
-  return root(gain2);
+  Real gain{};
+  for (Index j = 0; j < p; ++j) gain = larger(sums[j] * f.norm.part(f.size[j]), gain);
+  return f.norm.of(gain);
 }
 
 // Whether R is near enough to the true factor for any of this to hold.
@@ -110,11 +125,11 @@ struct ShiftedFit {
 template <class Real>
 FASTWLS_INLINE ShiftedFit<Real> shifted_fit(const ShiftedInverse<Real>& f, const Real* coef, Real y_multiple,
                                             Real y_length2, Real squares, Real scale) {
-  Real terms2{}, undoing2 = y_multiple * y_multiple;
-  for (Index j = 0; j < f.p; ++j) terms2 += coef[j] * coef[j] * f.length2[j];
+  Real terms{}, undoing2 = y_multiple * y_multiple;
+  for (Index j = 0; j < f.p; ++j) terms += f.norm.part(coef[j] * f.length[j]);
   for (Index j = 0; f.shift.constant >= 0 && j < f.p; ++j)
     undoing2 += (coef[j] * f.shift.multiples[j]) * (coef[j] * f.shift.multiples[j]);
-  return {root(y_length2) + root(terms2), root(undoing2), root(larger(Real{}, squares)), scale};
+  return {root(y_length2) + f.norm.of(terms), root(undoing2), root(larger(Real{}, squares)), scale};
 }
 
 template <class Real>

@@ -10,7 +10,7 @@
 
 namespace fastwls {
 
-inline constexpr Index max_lanes = 8;
+inline constexpr Index max_lanes = 8, dither_period = 256;
 
 // Rows of [X Y], column-major and aligned to a cache line. Three more columns follow: the weights and
 // two of working space. Absent and padding rows have weight zero and finite values.
@@ -45,6 +45,12 @@ template <class Real>
 struct Shift {
   Index constant = -1;  // negative for no shift
   const Real* multiples = nullptr;
+};
+
+// How a Gram matrix and its Cholesky factor were rounded; see gram_bound.hpp.
+struct GramError {
+  double backward_error;
+  bool are_independent;  // from one entry to another
 };
 
 // Memory that the next tile will need: `pieces` runs of `bytes` each, `stride` apart.
@@ -131,8 +137,10 @@ struct Kernel {
   // at an invalid weight.
   bool (*read)(const Rows& rows, Index& cursor, Index end, Tile& tile);
   // Adds the tile to `sums`, all but log_weight_sum, and raises `sizes` to each column's largest magnitude.
-  // Then shifts each row, and multiplies it by its weight's root.
-  void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift);
+  // Then shifts each row, and multiplies it by its weight's root, and column j by dither[j % dither_period]
+  // unless that is null.
+  void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
+                const double* dither);
   // sums[j] += the weighted sum of the magnitudes of the shifted column j, for j < p.
   void (*sum_magnitudes)(const Tile& tile, Index p, const Shift<double>& shift, double* sums);
   double (*sum_log_weights)(const Tile& tile);
@@ -144,7 +152,7 @@ struct Kernel {
   // For at most small_columns: writes the member if `sums`, the square Gram matrix of the shifted [X y],
   // certifies it.
   void (*solve_small)(const SmallTask& task, const WeightSums<double>& weights, const double* sizes,
-                      const double* sums, const Shift<double>& shift, double backward_error, Index member);
+                      const double* sums, const Shift<double>& shift, const GramError& error, Index member);
   // Writes y - X (high + low) to the tile's two working columns, as a double-double. `reach` is at least
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,

@@ -113,9 +113,9 @@ class LaneSolver {
                               unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block)
                         : gram_backward_error(tuning::lane_additions, part_.width() - 1);
     Vec own_scratch[SmallCholesky<Number, P>::workspace(P)];
-    const Mask may_help =
-        finish_gram<P, Number>({part_.weights(), part_.sizes(), part_.gram(), shift_, backward_error}, task_,
-                               {values_, weight}, path, member, P ? own_scratch : scratch_);
+    const Mask may_help = finish_gram<P, Number>(
+        {part_.weights(), part_.sizes(), part_.gram(), shift_, {backward_error, false}}, task_,
+        {values_, weight}, path, member, P ? own_scratch : scratch_);
     bool any_left = false;
     for (Index lane = 0; lane < lanes; ++lane)
       any_left |= (member[lane] = may_help[lane] ? member[lane] : -1) >= 0;

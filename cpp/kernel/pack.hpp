@@ -157,12 +157,14 @@ FASTWLS_INLINE void count_weight(WeightSums<Vec>& sums, Vec weight) {
 // roots are then taken here, where the other work hides them.
 template <bool Shifts, bool TakesRoots, int Width>
 FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, Vec* roots, const Vec* constant,
-                                  const double* multiples, double* sizes) {
+                                  const double* multiples, const double* dither, double* sizes) {
   const Index count = tile.height / lanes, stride = tile.stride / lanes;
   Vec* column = vector_column(tile, first);
   Vec size[Width], multiple[Width] = {};
+  double scale[Width];
   FASTWLS_UNROLL
   for (int c = 0; c < Width; ++c) {
+    scale[c] = dither ? dither[(first + c) % dither_period] : 1;
     size[c] = broadcast(sizes[first + c]);
     if (Shifts) multiple[c] = broadcast(-multiples[first + c]);
   }
@@ -172,14 +174,16 @@ FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, Vec* roots, con
     for (int c = 0; c < Width; ++c) {
       const Vec value = column[c * stride + i];
       raise_to(size[c], magnitude(value));
-      column[c * stride + i] = (Shifts ? exact_multiply_add(multiple[c], base, value) : value) * factor;
+      column[c * stride + i] =
+          (Shifts ? exact_multiply_add(multiple[c], base, value) : value) * (factor * scale[c]);
     }
   }
   FASTWLS_UNROLL
   for (int c = 0; c < Width; ++c) sizes[first + c] = largest(size[c]);
 }
 
-void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift) {
+void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
+           const double* dither) {
   const Index count = tile.height / lanes;
   const Vec* weights = vector_column(tile, tile.columns);
   Vec *roots = vector_column(tile, tile.columns + 1), *constant = vector_column(tile, tile.columns + 2);
@@ -195,8 +199,8 @@ void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shif
   const auto strips = [&]<bool TakesRoots>(Index begin, Index end) {
     in_strips<4>(begin, end, [&]<int Width>(Index first) {
       if (shift.constant < 0)
-        return weigh_columns<false, TakesRoots, Width>(tile, first, roots, nullptr, nullptr, sizes);
-      weigh_columns<true, TakesRoots, Width>(tile, first, roots, constant, shift.multiples, sizes);
+        return weigh_columns<false, TakesRoots, Width>(tile, first, roots, nullptr, nullptr, dither, sizes);
+      weigh_columns<true, TakesRoots, Width>(tile, first, roots, constant, shift.multiples, dither, sizes);
     });
   };
   const bool are_ones = sums.weight_max == 1 && sums.weight_min == 1;

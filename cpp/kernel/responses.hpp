@@ -119,7 +119,7 @@ class ProjectedResponses {
     }
     squares_ = larger(Vec{}, y_length2_ - squared_length(p_, coef_));
     back_substitute(p_, design_.r, p_, coef_);
-    terms_ = fit_lengths(p_, coef_, Vec{}, Vec{}, design_.length2).terms;
+    for (Index j = 0; j < p_; ++j) terms_ += magnitude(coef_[j]) * root(design_.length2[j]);
     if (design_.change) undo_change();
   }
 
@@ -180,8 +180,9 @@ class ProjectedResponses {
   const Index p_;
   Vec *const coef_, *const spare_;
   const Vec multiple_, y_size_, y_length2_;
-  Vec squares_, terms_;  // the second is as in FitLengths
-  Vec undoing_{};        // the largest size[j] times the length of the terms of row j of T b'
+  Vec squares_,
+      terms_{};    // the second is the 1-norm of length * b', since the defect's entries may round alike
+  Vec undoing_{};  // the largest size[j] times the length of the terms of row j of T b'
   ErrorBound<Vec> bound_;
 };
 

@@ -18,7 +18,7 @@ struct SmallGram {
   const Real* sizes;    // of the caller's [X y]
   Packed<Number> sums;  // of the shifted columns; destroyed
   Shift<Real> shift;
-  double backward_error;
+  GramError error;
 };
 
 // The row whose residual and leverage are wanted.
@@ -36,7 +36,7 @@ class SmallCholesky {
 
  public:
   // In Reals.
-  static constexpr Index workspace(Index p) { return 3 * p * p + 10 * (p + 1); }
+  static constexpr Index workspace(Index p) { return 3 * p * p + 11 * (p + 1); }
 
   FASTWLS_INLINE SmallCholesky(const SmallGram<Number>& gram, const SmallTask& task, Real* work)
       : task_(task), gram_(gram), columns_(task.rows.columns), work_(work) {}
@@ -110,7 +110,9 @@ class SmallCholesky {
 
   // Sets `certified`, and `is_hopeless` where more precision would not help.
   FASTWLS_INLINE void certify() {
-    const ShiftedInverse<Real> f{p(), gram_.shift, inverse(), constant_row(), length2(), gram_.sizes};
+    for (Index j = 0; j < p(); ++j) lengths()[j] = root(length2()[j]);
+    const ShiftedInverse<Real> f{
+        p(), gram_.shift, inverse(), constant_row(), lengths(), gram_.sizes, {gram_.error.are_independent}};
     auto conditioning = gram_conditioning(f, sensitivity2());
     const WeightSums<Real>& weights = gram_.weights;
     const Real scale =
@@ -119,7 +121,7 @@ class SmallCholesky {
     auto fit = shifted_fit(f, shifted_coef(), y_multiple, length2()[p()], rounded(sums()[p()][p()]), scale);
     const Flags interpolates = weights.count == static_cast<double>(p()) - deficiency_;
     const auto is_certified = [&] {
-      bound_ = gram_error_bound(fit, conditioning, gram_.backward_error);
+      bound_ = gram_error_bound(fit, conditioning, gram_.error.backward_error);
       bound_.norm = interpolates ? Real{} : bound_.norm;
       bound_.norm_error = interpolates ? Real{} : bound_.norm_error;
       return certifies(bound_, task_.results.detail);
@@ -132,7 +134,7 @@ class SmallCholesky {
       in_range &= is_safe(gram_.sizes[j], tuning::safe_size) & (length2()[j] < 1 / tuning::tiny_squares) &
                   is_above_underflow(length2()[j], gram_.sizes[j], weights.weight_min);
     }
-    const Flags first_order = is_first_order(conditioning, gram_.backward_error);
+    const Flags first_order = is_first_order(conditioning, gram_.error.backward_error);
     const Flags independent =
         proves_full_rank(conditioning.amplification, weights.count, weights.weight_max, task_.rows.precision);
     certified &= in_range & first_order & independent;
@@ -184,8 +186,8 @@ class SmallCholesky {
     const Results& results = task_.results;
     Real roundoff{};
     if (results.detail >= Detail::norms) {
-      const auto lengths = fit_lengths(p(), coef(), given_length2()[p()], Real{}, given_length2());
-      roundoff = roundoff_of(lengths.y, lengths.terms, task_.rows.precision);
+      const auto fit = fit_lengths(p(), coef(), given_length2()[p()], Real{}, given_length2());
+      roundoff = roundoff_of(fit.y, fit.terms, task_.rows.precision);
     }
     for (Index lane = 0; lane < lanes_in<Real>; ++lane) {
       const Index m = member[lane];
@@ -217,7 +219,8 @@ class SmallCholesky {
   FASTWLS_INLINE Real* constant_row() const { return vector(7); }
   FASTWLS_INLINE Real* sensitivity2() const { return vector(8); }
   FASTWLS_INLINE Real* spare() const { return vector(9); }
-  FASTWLS_INLINE Real* inverse() const { return vector(10); }
+  FASTWLS_INLINE Real* lengths() const { return vector(10); }
+  FASTWLS_INLINE Real* inverse() const { return vector(11); }
   FASTWLS_INLINE Real* null_vectors() const { return inverse() + p() * p(); }
   FASTWLS_INLINE Real* orthogonal() const { return null_vectors() + p() * p(); }
 
@@ -251,7 +254,7 @@ class SmallCholesky {
                              is_safe(units, tuning::plain_relation));
       null_vectors()[l * p() + j] = is_null & (is_zero == 0) ? entry : Real{};
     }
-    is_plain &= gram_.backward_error * terms2 <= negligible_pivot(l);
+    is_plain &= gram_.error.backward_error * terms2 <= negligible_pivot(l);
     const Flags is_doubtful = certified & is_null & (is_plain == 0);
     certified &= is_doubtful == 0, is_hopeless |= is_doubtful;
   }
@@ -312,7 +315,7 @@ FASTWLS_INLINE auto finish_gram(const SmallGram<Number>& gram, const SmallTask& 
 }
 
 void solve_small(const SmallTask& task, const WeightSums<double>& weights, const double* sizes,
-                 const double* sums, const Shift<double>& shift, double backward_error, Index member) {
+                 const double* sums, const Shift<double>& shift, const GramError& error, Index member) {
   with_columns(task.rows.columns, [&]<int P>() {
     constexpr Index most = P ? P : tuning::small_columns;
     const Index q = (P ? P : task.rows.columns) + 1;
@@ -321,8 +324,7 @@ void solve_small(const SmallTask& task, const WeightSums<double>& weights, const
     for (Index i = 0; i < q; ++i) {
       for (Index j = i; j < q; ++j) packed[i][j] = sums[i * q + j];
     }
-    finish_gram<P, double>({weights, sizes, packed, shift, backward_error}, task, {}, Path::cholesky, &member,
-                           work);
+    finish_gram<P, double>({weights, sizes, packed, shift, error}, task, {}, Path::cholesky, &member, work);
   });
 }
 

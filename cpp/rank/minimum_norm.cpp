@@ -112,10 +112,15 @@ class FitGuard {
     const double disturbance = std::max(2 * tuning::kernel_backward_error, precision.design);
     allowed_ = tuning::fit_drift * rank_tolerance_for(precision.design) * fitted +
                std::clamp(slight, few_last_places * terms_, disturbance * terms_);
+    most_for_own_terms_ =
+        fitted * std::max(tuning::slight_of_exact_fit,
+                          tuning::slight_of_residual * std::fmin(unexplained, any_residual));
   }
 
   bool admits(const double* coef) const {
-    return distance(coef, basic_) + unit_roundoff * terms(coef) <= allowed_;
+    const double own = terms(coef);
+    return distance(coef, basic_) + unit_roundoff * own <=
+           std::max(allowed_, std::min(2 * tuning::kernel_backward_error * own, most_for_own_terms_));
   }
   bool is_moved(const double* coef) const {
     return distance(coef, basic_) > tuning::lapack_backward_error * std::max(terms_, terms(coef));
@@ -160,7 +165,7 @@ class FitGuard {
 
   const Basis& basis_;
   const double* basic_;
-  double terms_, allowed_;
+  double terms_, allowed_, most_for_own_terms_;
 };
 
 }  // namespace

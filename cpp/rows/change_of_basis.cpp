@@ -94,14 +94,14 @@ ChangeOfBasis shift_to_centres(const Sample& sample, Index constant, Index width
 
 }  // namespace
 
-void ChangeOfBasis::weigh(const Tile& tile, RowStatistics& statistics) const {
+void ChangeOfBasis::weigh(const Tile& tile, RowStatistics& statistics, const double* dither) const {
   const Index p = coef.columns();
   const Vector no_low_parts(p);
   for (Index i = replaced.size() - 1; i >= 0; --i) {
     kernel().residual(tile, p, replaced[i] - p, coef[i], no_low_parts.data(), reach[i]);
     std::copy_n(column_of(tile, tile.columns + 1), tile.height, column_of(tile, replaced[i]));
   }
-  statistics.weigh(tile, shift());
+  statistics.weigh(tile, shift(), dither);
 }
 
 void ChangeOfBasis::undo(Matrix& rows) const {

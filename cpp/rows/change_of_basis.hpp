@@ -21,7 +21,7 @@ struct ChangeOfBasis {
   Shift<double> shift() const { return {constant, multiples.data()}; }
 
   // As RowStatistics::weigh does. The sizes of replaced columns are those of their residuals.
-  void weigh(const Tile& tile, RowStatistics& statistics) const;
+  void weigh(const Tile& tile, RowStatistics& statistics, const double* dither = nullptr) const;
 
   // `rows` has a row for each column of X. Multiplies it by T, which takes it back to the caller's columns.
   void undo(Matrix& rows) const;

@@ -48,9 +48,9 @@ struct RowStatistics : WeightSums<double> {
     }
   }
 
-  // Counts the tile's rows, and leaves them as sqrt(w) times the shifted rows.
-  void weigh(const Tile& tile, const Shift<double>& shift = {}) {
-    kernel().weigh(tile, *this, sizes.data(), shift);
+  // Counts the tile's rows, and leaves them as sqrt(w) times the shifted rows; see Kernel::weigh.
+  void weigh(const Tile& tile, const Shift<double>& shift = {}, const double* dither = nullptr) {
+    kernel().weigh(tile, *this, sizes.data(), shift, dither);
   }
 
   // Both weight sums must be under the same scaling.
