@@ -368,3 +368,12 @@ def test_a_fit_is_immutable_and_owns_its_inputs():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(fastwls.fit(pd.DataFrame(LINE_X), LINE_Y, LINE_W))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_large_fit_keeps_its_own_copy(order):
+    X, y, w = ordinary(70_001, 3)
+    given = X.copy(order)
+    fit = fastwls.fit(given, y, w)
+    given[...] = np.nan
+    assert_allclose(fit.resid, y - X @ fit.coef, rtol=0, atol=1e-12)

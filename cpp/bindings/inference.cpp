@@ -25,6 +25,20 @@ Numbering number_keys(const py::array_t<std::uint64_t, py::array::c_style>& keys
   return {codes, py::array_t<Index>(std::ssize(first), first.data())};
 }
 
+// For a large array, whose copy would otherwise take longer than its fit does on every core.
+void copy_bytes(const py::array& source, py::array& target) {
+  const bool are_alike = (source.flags() & target.flags() & (py::array::c_style | py::array::f_style)) != 0;
+  if (!are_alike || source.nbytes() != target.nbytes())
+    throw py::value_error("expected contiguous arrays of one size and order");
+  const char* from = static_cast<const char*>(source.data());
+  char* to = static_cast<char*>(target.mutable_data());
+  const Index bytes = source.nbytes(), piece = tuning::second_level_doubles * sizeof(double);
+  const WithoutGil unlocked;
+  parallel_for(ceil_div(bytes, piece), static_cast<double>(bytes), [&](Index i) {
+    std::memcpy(to + i * piece, from + i * piece, std::min(piece, bytes - i * piece));
+  });
+}
+
 struct Whitened {
   Matrix columns;
   Vector sigma;
@@ -48,6 +62,7 @@ void bind_inference(py::module_& module) {
   py::class_<Whitened>(module, "Whitened")
       .def_readonly("columns", &Whitened::columns)
       .def_readonly("sigma", &Whitened::sigma);
+  module.def("copy_bytes", copy_bytes);
   module.def("number_labels", number_keys);
   module.def("whiten", whiten_columns);
 }

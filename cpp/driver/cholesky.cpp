@@ -34,16 +34,19 @@ bool looks_hopeless(const Rows& rows) {
   return !factor;
 }
 
-// Reduced rows of the columns as the caller gave them.
-ReducedRows unshifted(ReducedRows rows, const ChangeOfBasis& shift) {
+// Makes these the reduced rows of the columns as the caller gave them.
+void unshift(ReducedRows& rows, const ChangeOfBasis& shift) {
   for (Index i = 0; i <= shift.constant; ++i)
     add_multiple(rows.row(i), rows.row(i)[shift.constant], shift.multiples.data(), rows.width());
-  return rows;
 }
 
-Matrix undone(Matrix inverse, const ChangeOfBasis& shift) {
-  shift.undo(inverse);
-  return inverse;
+// The one row in which T R^-1 differs from R^-1.
+Vector constant_row_of(const Matrix& inverse, const ChangeOfBasis& shift) {
+  if (shift.constant < 0) return {};
+  const Index p = inverse.rows();
+  Vector row(inverse[shift.constant], p);
+  for (Index j = 0; j < p; ++j) add_multiple(row.data() + j, -shift.multiples[j], inverse[j] + j, p - j);
+  return row;
 }
 
 // Gives each column of zeros, such as the dummy of a level that does not occur, a pivot of its own. Its
@@ -60,24 +63,26 @@ std::vector<Index> fill_empty_columns(GramMatrix& gram) {
 // small problems with one.
 class CholeskyStages {
  public:
-  CholeskyStages(const Task& task, const ChangeOfBasis& shift, const GramMatrix& gram, const QrFactor& factor,
+  // `length2` is the diagonal of the Gram matrix. This uses `factor` up.
+  CholeskyStages(const Task& task, const ChangeOfBasis& shift, Vector length2, QrFactor& factor,
                  const GramError& error, std::span<const Index> empty)
       : task_(task),
         empty_(empty),
         shift_(shift),
-        gram_(gram),
-        factor_(factor),
+        whole_(factor),
         p_(factor.columns()),
         backward_error_(error.backward_error),
         norm_{error.are_independent},
-        whole_(unshifted(factor, shift)),
         inverse_(inverse_of(factor.triangle())),
-        cov_factor_(undone(inverse_, shift)),
-        length2_(p_, uninitialized),
+        constant_row_(constant_row_of(inverse_, shift)),
+        length2_(std::move(length2)),
         lengths_(p_, uninitialized),
         solution_(solve_triangle(factor, Path::cholesky)),
         shifted_coef_(solution_.coef) {
-    for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j] = gram.squared_length(j));
+    if (factor.statistics.weight_ratio() > tuning::graded_weights && !task.source.penalty())
+      graded_factor_ = factor;
+    unshift(factor, shift);
+    for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j]);
     conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());
   }
 
@@ -91,10 +96,14 @@ class CholeskyStages {
 
     double contraction = tuning::contraction_margin * backward_error_ * conditioning_.condition2;
     const bool is_slow = pending_.size() > 0 && contraction > tuning::slow_contraction;
-    if ((is_slow || !has_covariance_) && !condition_better(contraction)) return false;
+    if (has_covariance_ && !is_slow) {
+      cov_factor_ = undone(std::move(inverse_));
+    } else if (!condition_better(contraction)) {
+      return false;
+    }
     if (pending_.size() > 0 && !refine(contraction)) return false;
 
-    for (Index c = 0; c < factor_.responses(); ++c) {
+    for (Index c = 0; c < whole_.responses(); ++c) {
       if (interpolates()) solution_.norm[c] = 0;
       if (task_.detail() >= Detail::norms && !interpolates() && sentinel_bits(task_.source, solution_, c) > 0)
         return false;
@@ -111,11 +120,16 @@ class CholeskyStages {
     return interpolates() ? Detail::coefficients : std::min(task_.detail(), Detail::norms);
   }
 
+  Matrix undone(Matrix inverse) const {
+    if (shift_.constant >= 0) std::ranges::copy(constant_row_, inverse[shift_.constant]);
+    return inverse;
+  }
+
   ShiftedInverse<double> shifted_inverse() const {
     return {p_,
             shift_.shift(),
             inverse_.data(),
-            cov_factor_[std::max<Index>(shift_.constant, 0)],
+            constant_row_.data(),
             lengths_.data(),
             whole_.statistics.sizes.data(),
             norm_};
@@ -134,8 +148,8 @@ class CholeskyStages {
 
   // In double-double, since residuals in the caller's columns cancel the constant's coefficient again.
   void undo_shift() {
-    solution_.low = Matrix(factor_.responses(), p_);
-    for (Index c = 0; shift_.constant >= 0 && c < factor_.responses(); ++c) {
+    solution_.low = Matrix(whole_.responses(), p_);
+    for (Index c = 0; shift_.constant >= 0 && c < whole_.responses(); ++c) {
       double &high = solution_.coef[c][shift_.constant], &low = solution_.low[c][shift_.constant];
       add_double_double(high, low, shift_.multiples[p_ + c], 0.0);
       for (Index j = 0; j < p_; ++j) {
@@ -161,24 +175,23 @@ class CholeskyStages {
     }
     // Refinement serves wherever it can, since it needs no more passes than this does.
     const double reach = conditioning_.amplification * std::sqrt(rows.weight_sum);
-    if ((is_refinable_ && reach < tuning::refinable_amplification) ||
-        rows.weight_ratio() <= tuning::graded_weights || task_.source.penalty())
-      return is_refinable_;
-    const GradedBound graded(*task_.source.rows(), shift_, factor_, inverse_, cov_factor_);
+    if ((is_refinable_ && reach < tuning::refinable_amplification) || !graded_factor_) return is_refinable_;
+    const Matrix cov_factor = undone(inverse_);
+    const GradedBound graded(*task_.source.rows(), shift_, *graded_factor_, inverse_, cov_factor);
     list_pending(&graded);
     return is_refinable_ || is_independent(graded.amplification());
   }
 
   void list_pending(const GradedBound* graded) {
     const RowStatistics& rows = whole_.statistics;
-    pending_ = Indices(factor_.responses(), uninitialized);
+    pending_ = Indices(whole_.responses(), uninitialized);
     Index count = 0;
-    for (Index c = 0; c < factor_.responses(); ++c) {
+    for (Index c = 0; c < whole_.responses(); ++c) {
       const double scale =
           promised_scale(p_, solution_.coef[c], rows.sizes.data(), whole_.length(p_ + c), rows.weight_sum);
       const auto fit =
           shifted_fit(shifted_inverse(), shifted_coef_[c], shift_.constant < 0 ? 0 : shift_.multiples[p_ + c],
-                      gram_.squared_length(p_ + c), factor_.squares()[c], scale);
+                      length2_[p_ + c], whole_.squares()[c], scale);
       auto conditioning = conditioning_;
       if (graded && fit.reach > 0)
         conditioning.gain = std::min(conditioning.gain, graded->error(c, shifted_coef_[c]) / fit.reach);
@@ -212,7 +225,7 @@ class CholeskyStages {
 
   bool refine(double contraction) {
     if (!is_refinable_) return false;
-    const Analysis analysis(cov_factor_, whole_, task_.source.precision());
+    Analysis analysis(std::move(cov_factor_), whole_, task_.source.precision());
     // A step multiplies by the covariance factor and its transpose, which are rounded in the caller's
     // columns.
     contraction += 2 * tuning::kernel_backward_error * analysis.condition;
@@ -221,21 +234,21 @@ class CholeskyStages {
             .size() > 0)
       return false;
     for (const Index c : pending_) solution_.path[c] = Path::cholesky_refined;
+    cov_factor_ = std::move(analysis.inverse);
     return true;
   }
 
   const Task& task_;
   const std::span<const Index> empty_;
   const ChangeOfBasis& shift_;
-  const GramMatrix& gram_;
-  const QrFactor& factor_;
+  const ReducedRows& whole_;
+  std::optional<QrFactor> graded_factor_;  // of the shifted columns, if GradedBound may need it
   const Index p_;
   const double backward_error_;
   const ErrorNorm norm_;
-  const ReducedRows whole_;
-  const Matrix inverse_;
-  Matrix cov_factor_;
-  Vector length2_, lengths_;
+  Matrix inverse_, cov_factor_;  // the first turns into the second
+  const Vector constant_row_, length2_;
+  Vector lengths_;
   Solution solution_;
   const Matrix shifted_coef_;
   GramConditioning<double> conditioning_;
@@ -271,8 +284,12 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   source.learn(gram.statistics, rows.columns);
   if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
   const auto empty = task.detail() < Detail::influence ? fill_empty_columns(gram) : std::vector<Index>();
-  const auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
-  return factor && CholeskyStages(task, shift, gram, *factor, error, empty).run();
+  auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
+  if (!factor) return false;
+  Vector length2(factor->width(), uninitialized);
+  for (Index j = 0; j < length2.size(); ++j) length2[j] = gram.squared_length(j);
+  gram.sums = {};
+  return CholeskyStages(task, shift, std::move(length2), *factor, error, empty).run();
 }
 
 }  // namespace fastwls

@@ -8,12 +8,11 @@ namespace {
 // Row i of `count` that are spread over `rows`. The jitter keeps them out of step with any period in the
 // data.
 Index spread_row(Index i, Index count, Index rows) {
-  constexpr double golden_ratio = 0.6180339887498949;
-  const double turns = golden_ratio * static_cast<double>(i + 1),
-               jitter = turns - static_cast<double>(static_cast<Index>(turns));
-  return rows <= count ? i
-                       : static_cast<Index>((static_cast<double>(i) + jitter) *
-                                            (static_cast<double>(rows) / static_cast<double>(count)));
+  constexpr Index golden_ratio = 40503, unit = 1 << 16;  // in sixteen bits
+  const double place = static_cast<double>(i * unit + (i + 1) * golden_ratio % unit);
+  return rows <= count
+             ? i
+             : static_cast<Index>(place * (static_cast<double>(rows) / static_cast<double>(count * unit)));
 }
 
 // Some of a tile's present rows.
@@ -68,6 +67,13 @@ class Sample {
   Index rows_[tuning::shift_sample_rows], count_ = 0;
 };
 
+// Whether the first two rows already show that no column is constant.
+bool differs_everywhere(const Tile& tile, Index columns) {
+  bool differs = tile.height > 1 && weights_of(tile)[0] > 0 && weights_of(tile)[1] > 0;
+  for (Index j = 0; differs && j < columns; ++j) differs = column_of(tile, j)[0] != column_of(tile, j)[1];
+  return differs;
+}
+
 // Where it is stored.
 Index heaviest_row(Rows rows) {
   if (!rows.drop_missing) rows.columns = rows.responses = 0, rows.intercept = false;
@@ -115,6 +121,7 @@ void ChangeOfBasis::undo(Matrix& rows) const {
 }
 
 ChangeOfBasis choose_shift(const Rows& rows, const Tile& tile, Index sampled_rows) {
+  if (differs_everywhere(tile, rows.columns)) return {};
   const Sample sample(tile, sampled_rows);
   const Index constant = sample.count() > 0 ? sample.constant_column(rows.columns) : -1;
   if (constant < 0) return {};

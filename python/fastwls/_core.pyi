@@ -207,6 +207,9 @@ def sum_scores(
 ) -> Filling:
     """`labels` are (m, n): the members, in C order, fall into m equal runs that each have their own."""
 
+def copy_bytes(source: _Array, target: _Array, /) -> None:
+    """Copy between contiguous arrays of one layout, on every thread."""
+
 @final
 class Whitened:
     columns: _Doubles  # L^-1 times each given row, where covariance = L D L'

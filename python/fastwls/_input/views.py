@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .. import _core
 from .._native import Array
+
+_THREADED_COPY_BYTES = 2**20  # a smaller copy is over before another thread can help
 
 
 def compact(array: Array) -> Array:
@@ -22,4 +25,10 @@ def without_expanding(array: Array, convert: Callable[[Array], Array]) -> Array:
 
 
 def own_copy(array: Array) -> Array:
-    return without_expanding(array, np.array) if 0 in array.strides else array.copy("K")
+    if 0 in array.strides:
+        return without_expanding(array, np.array)
+    if array.nbytes < _THREADED_COPY_BYTES or not array.flags.forc:
+        return array.copy("K")
+    copy = np.empty_like(array)
+    _core.copy_bytes(array, copy)
+    return copy
