@@ -156,6 +156,13 @@ inline constexpr double transposed_condition = 1e6, transposed_unscaled_conditio
 // Rows depend on each other there if they do so in every column to this part of its length. The margin is for
 // the rank rule, which measures from a few of the columns and not from the best subspace.
 inline constexpr double row_relation_tolerance = rank_tolerance / 4;
+// A Cholesky pivot this small beside its diagonal entry may be the rounding of a relation among thousands of
+// dummies. The relation's entries must then be whole numbers to within the second part of the column's
+// length.
+inline constexpr double suspect_pivot = 0x1p-30, whole_number_slack = 0x1p-20;
+// Checking a relation costs a pass of refinement, so Householder QR is faster if there are more than a few
+// and more than one for this many columns.
+inline constexpr Index few_relations = 2, columns_per_relation = 16;
 // In lanes, an entry of a null vector is rounding if its column's share is below the first number. The others
 // must be within the second of the dependent column, both in share and in units, or the member is solved
 // alone.

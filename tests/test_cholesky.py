@@ -6,6 +6,8 @@ import exact
 import fastwls
 import numpy as np
 import pytest
+from fastwls import _core
+from fastwls._native import SolveOptions
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import noise, ordinary
 
@@ -214,3 +216,41 @@ def test_the_bound_holds_when_light_rows_vanish_from_the_sums():
     y[0] = w[0] = 1
     solution = fastwls.solve(x, y, w, full=True)
     assert exact.error(solution.coef, exact.solve(x, y, w), x, y, w) <= solution.error_bound
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("n", "levels"), [(60, 3), (400, 12), (9000, 70)])
+def test_full_sets_of_dummies_match_householder(n, levels, intercept):
+    X, y, w = ordinary(n, 2)
+    firm, year = np.arange(n) % levels, np.arange(n) * 4 // n
+    columns = [X * [1e-9, 1] + [0, 50], firm[:, None] == np.arange(levels + 1), year[:, None] == np.arange(4)]
+    X = np.column_stack([*columns, np.full(n, 0.37)])
+    # Asking for the rows' results first takes the problem through Householder QR and pivoting.
+    options = SolveOptions(intercept=intercept)
+    found, pivoted = (
+        _core.solve(X, y, w, options, _core.Detail[name]) for name in ("COVARIANCE", "INFLUENCE")
+    )
+    assert found.rank == pivoted.rank == 2 + levels + 3
+    design = np.column_stack([np.ones(n), X]) if intercept else X
+    assert exact.error(found.coef, pivoted.coef, design, y, w) <= 1e-11
+    assert_allclose(found.residual_norm, pivoted.residual_norm, rtol=1e-10)
+    assert_allclose(found.unit_stderr, pivoted.unit_stderr, rtol=1e-9)
+    assert_allclose(design @ found.cov_factor[:, found.rank :], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("departure", [1e-5, 1e-8, 1e-10])
+def test_dummies_that_only_nearly_sum_to_one_are_independent(departure):
+    X, y, w = ordinary(90, 1)
+    X = np.column_stack([np.ones(90), np.arange(90)[:, None] % 3 == np.arange(3), X])
+    X[7, 2] += departure
+    solution = fastwls.solve(X, y, w, full=True)
+    assert solution.rank == 5
+    exact.assert_twelve_digits(solution.coef, X, y, w)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_a_full_set_of_dummies_beside_powers_of_the_year(degree):
+    for seed in range(4):
+        X, y, w = calendar(np.random.default_rng(seed), 60, degree)
+        X = np.column_stack([X, 1 - X[:, -1]])
+        assert exact.error(fastwls.solve(X, y, w), exact.solve(X, y, w), X, y, w) <= 1e-10

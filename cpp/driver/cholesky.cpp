@@ -8,13 +8,16 @@
 #include "driver/write.hpp"
 #include "factor/gram.hpp"
 #include "kernel/gram_bound.hpp"
+#include "rank/minimum_norm.hpp"
+#include "rank/plain_relations.hpp"
 #include "rows/views.hpp"
 #include "support/double_double.hpp"
 
 namespace fastwls {
 namespace {
 
-// Whether a sample of the rows has dependent columns, or nearly. That would waste the first pass.
+// Whether a sample of the rows has columns that are nearly dependent, but not plainly so. That would waste
+// the first pass.
 bool looks_hopeless(const Rows& rows) {
   const Index p = rows.columns, step = rows.count / (2 * p + tuning::probe_spare_rows) | 1;
   if (step < tuning::least_probe_step || p < tuning::least_probe_columns || rows.order) return false;
@@ -26,6 +29,8 @@ bool looks_hopeless(const Rows& rows) {
   for (Index j = 0; j < p; ++j) {
     if (gram.squared_length(j) == 0) return false;  // a sample that misses one dummy may well confuse others
   }
+  if (auto skipping = cholesky_factor(gram, true); skipping && guess_relations(*skipping, shift))
+    return false;
   const auto factor = cholesky_factor(gram);
   const double least = gram_backward_error(rows) / tuning::first_order_limit;
   for (Index j = 0; factor && j < p; ++j) {
@@ -40,6 +45,15 @@ void unshift(ReducedRows& rows, const ChangeOfBasis& shift) {
     add_multiple(rows.row(i), rows.row(i)[shift.constant], shift.multiples.data(), rows.width());
 }
 
+// R^-1, with zeros for the dependent columns.
+Matrix independent_inverse(const QrFactor& factor, const PlainRelations& relations) {
+  Matrix inverse = inverse_of(factor.triangle());
+  for (const Index column : relations.dependent) {
+    for (Index j = 0; j <= column; ++j) inverse[j][column] = 0;
+  }
+  return inverse;
+}
+
 // The one row in which T R^-1 differs from R^-1.
 Vector constant_row_of(const Matrix& inverse, const ChangeOfBasis& shift) {
   if (shift.constant < 0) return {};
@@ -49,31 +63,22 @@ Vector constant_row_of(const Matrix& inverse, const ChangeOfBasis& shift) {
   return row;
 }
 
-// Gives each column of zeros, such as the dummy of a level that does not occur, a pivot of its own. Its
-// coefficient is then zero, as the minimum norm has it. Returns those columns.
-std::vector<Index> fill_empty_columns(GramMatrix& gram) {
-  std::vector<Index> empty;
-  for (Index j = 0; j < gram.columns(); ++j) {
-    if (gram.statistics.sizes[j] == 0) gram.sums[j][j] = 1, empty.push_back(j);
-  }
-  return empty;
-}
-
 // The steps after factoring, for any number of responses. kernel/small_cholesky.hpp has the first two for
-// small problems with one.
+// small problems with one. Fresh memory costs a wide problem as much as its factor does, so no matrix is
+// copied lightly.
 class CholeskyStages {
  public:
   // `length2` is the diagonal of the Gram matrix. This uses `factor` up.
   CholeskyStages(const Task& task, const ChangeOfBasis& shift, Vector length2, QrFactor& factor,
-                 const GramError& error, std::span<const Index> empty)
+                 const GramError& error, const PlainRelations& relations)
       : task_(task),
-        empty_(empty),
+        relations_(relations),
         shift_(shift),
         whole_(factor),
         p_(factor.columns()),
         backward_error_(error.backward_error),
         norm_{error.are_independent},
-        inverse_(inverse_of(factor.triangle())),
+        inverse_(independent_inverse(factor, relations)),
         constant_row_(constant_row_of(inverse_, shift)),
         length2_(std::move(length2)),
         lengths_(p_, uninitialized),
@@ -82,12 +87,14 @@ class CholeskyStages {
     if (factor.statistics.weight_ratio() > tuning::graded_weights && !task.source.penalty())
       graded_factor_ = factor;
     unshift(factor, shift);
+    impose(relations, factor);
     for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j]);
     conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());
   }
 
   bool run() {
-    if (!is_first_order(conditioning_, backward_error_)) return false;
+    if (!is_first_order(conditioning_, backward_error_) || !relations_hold(task_.source, whole_, relations_))
+      return false;
     undo_shift();
     if (!certify()) return false;
     solution_.condition = conditioning_.condition2 * backward_error_ / tuning::kernel_backward_error;
@@ -109,13 +116,14 @@ class CholeskyStages {
         return false;
     }
     if (task_.wants_covariance()) solution_.cov_factor = std::move(cov_factor_);
-    if (!empty_.empty()) lower_rank();
+    if (rank() < p_) lower_rank();
     write(with_row_results(task_, whole_, std::move(solution_)), whole_, task_.source, task_.slot);
     return true;
   }
 
  private:
-  bool interpolates() const { return task_.source.count() == p_ - std::ssize(empty_); }
+  Index rank() const { return p_ - std::ssize(relations_.dependent); }
+  bool interpolates() const { return task_.source.count() == rank(); }
   Detail response_detail() const {
     return interpolates() ? Detail::coefficients : std::min(task_.detail(), Detail::norms);
   }
@@ -135,15 +143,20 @@ class CholeskyStages {
             norm_};
   }
 
-  // An empty column's own column of the covariance factor is a null vector, and those go last.
+  // The dependent columns' own columns of the covariance factor, which are zero, give way to null vectors at
+  // the end.
   void lower_rank() {
-    solution_.rank -= std::ssize(empty_);
+    const std::vector<Index>& dependent = relations_.dependent;
+    solution_.rank = rank();
     std::ranges::fill(solution_.path, Path::minimum_norm);
     for (Index j = 0; j < solution_.cov_factor.rows(); ++j) {
       double* row = solution_.cov_factor[j];
-      for (Index i = std::ssize(empty_) - 1; i >= 0; --i)
-        std::rotate(row + empty_[i], row + empty_[i] + 1, row + p_);
+      for (Index d = std::ssize(dependent) - 1; d >= 0; --d)
+        std::copy(row + dependent[d] + 1, row + p_, row + dependent[d]);
+      for (Index d = 0; d < std::ssize(dependent); ++d) row[rank() + d] = relations_.null_vectors[d][j];
     }
+    if (relations_.empty < std::ssize(dependent))
+      minimise_norm(task_.source, whole_, basis_from(task_.source, whole_, relations_), solution_);
   }
 
   // In double-double, since residuals in the caller's columns cancel the constant's coefficient again.
@@ -239,7 +252,7 @@ class CholeskyStages {
   }
 
   const Task& task_;
-  const std::span<const Index> empty_;
+  const PlainRelations& relations_;
   const ChangeOfBasis& shift_;
   const ReducedRows& whole_;
   std::optional<QrFactor> graded_factor_;  // of the shifted columns, if GradedBound may need it
@@ -283,13 +296,17 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   if (!gram.is_in_range()) return false;
   source.learn(gram.statistics, rows.columns);
   if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
-  const auto empty = task.detail() < Detail::influence ? fill_empty_columns(gram) : std::vector<Index>();
-  auto factor = gram.is_in_range() ? cholesky_factor(gram) : std::nullopt;
+  if (!gram.is_in_range()) return false;
+  // Per-row results of a deficient problem may need multiprecision, which starts from Householder's basis.
+  const bool may_be_deficient = task.detail() < Detail::influence && !task.options.full_rank;
+  auto factor = cholesky_factor(gram, may_be_deficient);
+  auto relations = factor ? guess_relations(*factor, shift) : std::nullopt;
+  if (factor && !relations) factor = cholesky_factor(gram), relations.emplace();
   if (!factor) return false;
   Vector length2(factor->width(), uninitialized);
   for (Index j = 0; j < length2.size(); ++j) length2[j] = gram.squared_length(j);
   gram.sums = {};
-  return CholeskyStages(task, shift, std::move(length2), *factor, error, empty).run();
+  return CholeskyStages(task, shift, std::move(length2), *factor, error, *relations).run();
 }
 
 }  // namespace fastwls

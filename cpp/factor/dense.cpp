@@ -33,7 +33,7 @@ void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {
 }
 
 // Each block of rows is built from all those finished before it.
-bool factor_by_blocks(double* rows, Index side, Index width) {
+bool factor_by_blocks(double* rows, Index side, Index width, const double* floors) {
   const auto subtract = [&](Index top, Index count, Index first, Index left, Index right) {
     const double* done = rows + first * width;
     kernel().add_product({done + top, 1, width, count, top - first, done + left, width}, -1, right - left,
@@ -49,8 +49,9 @@ bool factor_by_blocks(double* rows, Index side, Index width) {
     for (Index i = top; i < bottom; ++i) {
       double* row = rows + i * width;
       subtract(i, 1, top, i, width);
-      if (!(row[i] > 0)) return false;
-      const double reciprocal = 1 / std::sqrt(row[i]);
+      const bool is_skipped = floors && row[i] <= floors[i];
+      if (!is_skipped && !(row[i] > 0)) return false;
+      const double reciprocal = is_skipped ? 0 : 1 / std::sqrt(row[i]);
       std::fill(row + top, row + i, 0.0);
       for (Index j = i; j < width; ++j) row[j] *= reciprocal;
     }
@@ -121,8 +122,8 @@ void solve_rows(Triangle r, Matrix& rows) {
   for (Index c = 0; c < rows.rows(); ++c) back_substitute(r.side, r.data, r.stride, rows[c]);
 }
 
-bool factor_definite(double* rows, Index side, Index width) {
-  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width);
+bool factor_definite(double* rows, Index side, Index width, const double* floors) {
+  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width, floors);
   if (!lapack::cholesky({rows, side, side, width})) return false;
   for (Index i = 0; i < side; ++i) {
     double* rest = rows + i * width + side;

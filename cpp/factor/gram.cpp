@@ -164,7 +164,7 @@ void GramMatrix::merge(const GramMatrix& other) {
   for (Index i = 0; i < sums.rows(); ++i) add_multiple(sums[i] + i, 1, other.sums[i] + i, sums.columns() - i);
 }
 
-std::optional<QrFactor> cholesky_factor(const GramMatrix& gram) {
+std::optional<QrFactor> cholesky_factor(const GramMatrix& gram, bool skips) {
   const Index p = gram.columns(), width = gram.sums.columns();
   QrFactor factor(p, width - p);
   factor.statistics = gram.statistics;
@@ -172,7 +172,9 @@ std::optional<QrFactor> cholesky_factor(const GramMatrix& gram) {
     if (!std::isfinite(gram.sums[i][i])) return {};
     std::copy(gram.sums[i] + i, gram.sums[i] + width, factor.row(i) + i);
   }
-  if (!factor_definite(factor.row(0), p, width)) return {};
+  Vector floors(skips ? p : 0, uninitialized);
+  for (Index j = 0; j < floors.size(); ++j) floors[j] = tuning::suspect_pivot * gram.squared_length(j);
+  if (!factor_definite(factor.row(0), p, width, skips ? floors.data() : nullptr)) return {};
   for (Index c = 0; c < width - p; ++c)
     factor.squares()[c] = std::max(0.0, gram.squared_length(p + c) - factor.explained(c));
   return factor;

@@ -34,7 +34,8 @@ double gram_backward_error(const Rows& rows);
 // The same, once the weights are known.
 GramError gram_error(const Rows& rows, const RowStatistics& statistics);
 
-// Nothing unless the matrix is positive definite. The responses' squares come by subtraction.
-std::optional<QrFactor> cholesky_factor(const GramMatrix& gram);
+// Nothing unless the matrix is positive definite. The responses' squares come by subtraction. With
+// `skips`, a column that the earlier ones explain almost wholly gets a row of zeros instead.
+std::optional<QrFactor> cholesky_factor(const GramMatrix& gram, bool skips = false);
 
 }  // namespace fastwls

@@ -33,8 +33,9 @@ struct NoPrefetch {
 template <int Tall, int Wide, class Ahead>
 FASTWLS_INLINE void dot_block(const Vec* left, const Vec* right, Index count, Index stride,
                               Vec (&sum)[Tall][Wide], Ahead&& ahead) {
+  auto own = ahead;  // which can stay in registers
   for (Index k = 0; k < count; ++k) {
-    ahead.step();
+    own.step();
     Vec operand[Tall];
     FASTWLS_UNROLL
     for (int i = 0; i < Tall; ++i) operand[i] = left[i * stride + k];
@@ -46,6 +47,7 @@ FASTWLS_INLINE void dot_block(const Vec* left, const Vec* right, Index count, In
       for (int i = 0; i < Tall; ++i) sum[i][j] = multiply_add(operand[i], value, sum[i][j]);
     }
   }
+  ahead = own;
 }
 
 // out[j] += the total of sums[j]

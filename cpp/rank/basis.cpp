@@ -78,19 +78,6 @@ void clear_roundoff(const Matrix& r, const Vector& sensitivity, const double* ta
   }
 }
 
-// The columns of `factor` at unit length, with no verdict yet.
-Basis measure_columns(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored) {
-  Basis basis{};
-  basis.unit = unit_columns(factor, basis.length);
-  basis.magnitude = Vector(factor.columns(), uninitialized);
-  for (Index j = 0; j < factor.columns(); ++j) {
-    const double offset = source.origin() ? source.origin()[j] * factor.row(0)[0] : 0;
-    basis.magnitude[j] = factor.length(j) > 0 ? std::hypot(1, offset / basis.length[j]) : 1;
-    if (ignored.size() > 0 && ignored[j]) std::fill_n(basis.unit[j], factor.height(), 0.0);
-  }
-  return basis;
-}
-
 // Pivoted QR of the unit columns, each shrunk by its `gain`.
 struct Pivoted {
   Pivoted(const Matrix& unit, const Vector& gain) : columns(unit) {
@@ -161,6 +148,18 @@ Basis basis_of(const RowSource& source, const ReducedRows& factor, const ColumnS
 }
 
 }  // namespace
+
+Basis measure_columns(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored) {
+  Basis basis{};
+  basis.unit = unit_columns(factor, basis.length);
+  basis.magnitude = Vector(factor.columns(), uninitialized);
+  for (Index j = 0; j < factor.columns(); ++j) {
+    const double offset = source.origin() ? source.origin()[j] * factor.row(0)[0] : 0;
+    basis.magnitude[j] = factor.length(j) > 0 ? std::hypot(1, offset / basis.length[j]) : 1;
+    if (ignored.size() > 0 && ignored[j]) std::fill_n(basis.unit[j], factor.height(), 0.0);
+  }
+  return basis;
+}
 
 QrFactor reduce(const ReducedRows& factor, const Basis& basis) {
   std::vector<Index> responses(factor.responses());

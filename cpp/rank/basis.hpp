@@ -29,6 +29,9 @@ using ColumnSet = Buffer<bool>;
 // Columns in `ignored`, which may be empty, count as zero.
 Basis find_basis(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored = {});
 
+// The columns of `factor` at unit length, with no verdict yet.
+Basis measure_columns(const RowSource& source, const ReducedRows& factor, const ColumnSet& ignored);
+
 // The factor of the independent columns and all the responses.
 QrFactor reduce(const ReducedRows& factor, const Basis& basis);
 

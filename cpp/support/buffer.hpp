@@ -59,7 +59,7 @@ class Buffer {
   void take(Buffer& other) {
     size_ = other.size_;
     data_ = other.data_ == other.local_ ? local_ : other.data_;
-    if (data_ == local_) std::memcpy(local_, other.local_, size_ * sizeof(T));
+    if (data_ == local_) std::memcpy(local_, other.local_, std::min(size_, Local) * sizeof(T));
     other.data_ = other.local_;
     other.size_ = 0;
   }
