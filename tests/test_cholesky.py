@@ -131,6 +131,7 @@ def test_dummies_in_the_tails_of_a_kernel(bandwidth, n):
     X, y = np.c_[np.ones(n), rng.normal(size=(n, 2)), place > 0.8], rng.normal(size=n)
     W = np.exp(-((place[:6, None] - place) ** 2).sum(axis=-1) / (2 * bandwidth**2))
     solution = fastwls.solve(X[None], y, W, full=True)
+    assert n < 1000 or "multiprecision" not in solution.path
     for coef, bound, w in zip(solution.coef, solution.error_bound, W, strict=True):
         assert exact.error(coef, exact.solve(X, y, w), X, y, w) <= bound
 

@@ -16,13 +16,13 @@ Vector times_magnitudes(MatrixView a, const Vector& v, bool transpose) {
   return product;
 }
 
-Vector sum_magnitudes(const Rows& rows, const ChangeOfBasis& shift) {
+Vector sum_magnitudes(const Rows& rows, const ChangeOfBasis& shift, Index response, const double* coef) {
   const Index width = width_of(rows), height = cached_tile_rows(width);
   const auto leaf = [&](Index begin, Index end) {
-    Vector sums(rows.columns);
+    Vector sums(2 * rows.columns);
     OwnedTile tile(width, std::min(height, end - begin));
     for (Index cursor = begin; tile.next(rows, cursor, end);)
-      kernel().sum_magnitudes(tile, rows.columns, shift.shift(), sums.data());
+      kernel().sum_magnitudes(tile, rows.columns, response, shift.shift(), coef, sums.data());
     return sums;
   };
   const double work = work_of(rows, 0);
@@ -31,40 +31,31 @@ Vector sum_magnitudes(const Rows& rows, const ChangeOfBasis& shift) {
       [](Vector& into, const Vector& other) { add_multiple(into.data(), 1, other.data(), into.size()); });
 }
 
-}  // namespace
-
-GradedBound::GradedBound(const Rows& rows, const ChangeOfBasis& shift, const QrFactor& factor,
-                         const Matrix& inverse, const Matrix& cov_factor)
-    : shift_(shift),
-      factor_(factor),
-      inverse_(inverse),
-      cov_factor_(cov_factor),
-      column_sums_(sum_magnitudes(rows, shift)) {}
-
-double GradedBound::gain(const Vector& disturbance) const {
-  const Vector errors = times_magnitudes(cov_factor_, times_magnitudes(inverse_, disturbance, true), false);
+// The largest size[j] * (|T G'^-1| disturbance)[j], or more.
+double gain(const GradedFactor& graded, const Vector& disturbance) {
+  const Vector errors =
+      times_magnitudes(graded.cov_factor, times_magnitudes(graded.inverse, disturbance, true), false);
   double most = 0, all = 0;
   for (Index j = 0; j < errors.size(); ++j)
-    most = std::max(most, errors[j] * factor_.statistics.sizes[j]), all += errors[j];
+    most = std::max(most, errors[j] * graded.factor.statistics.sizes[j]), all += errors[j];
   return std::isnan(all) ? HUGE_VAL : most;
 }
 
-double GradedBound::error(Index response, const double* coef) const {
-  const Index p = factor_.columns();
-  const Vector& sizes = factor_.statistics.sizes;
-  const auto shifted_size = [&](Index j) {
-    return sizes[j] + (shift_.constant < 0 ? 0 : std::abs(shift_.multiples[j]) * sizes[shift_.constant]);
-  };
-  Vector magnitudes(p, uninitialized);
-  double reach = shifted_size(p + response);
-  for (Index j = 0; j < p; ++j) reach += shifted_size(j) * (magnitudes[j] = std::abs(coef[j]));
+}  // namespace
 
-  // Cholesky and the substitutions add |R|' (|R| |b'| + |Q'y|), of which the second part is at most the
-  // first. Their few roundings are counted as half the backward error.
-  const MatrixView r{factor_.row(0), p, p, factor_.width()};
-  Vector disturbance = times_magnitudes(r, times_magnitudes(r, magnitudes, false), true);
-  add_multiple(disturbance.data(), reach, column_sums_.data(), p);
-  return gain(disturbance);
+GradedBound graded_bound(const Rows& rows, const GradedFactor& graded, Index response, const double* coef) {
+  const Index p = rows.columns;
+  const Vector sums = sum_magnitudes(rows, graded.shift, response, coef);
+  Vector magnitudes(p, uninitialized), disturbance(p);
+  for (Index j = 0; j < p; ++j) magnitudes[j] = std::abs(coef[j]);
+  // Cholesky and the two substitutions each round p times, in proportion to |R|' |R| |b'|.
+  const MatrixView r{graded.factor.row(0), p, p, graded.factor.width()};
+  const double solving_error =
+      std::min(graded.backward_error, static_cast<double>(3 * p + 1) * unit_roundoff);
+  add_multiple(disturbance.data(), solving_error,
+               times_magnitudes(r, times_magnitudes(r, magnitudes, false), true).data(), p);
+  add_multiple(disturbance.data(), graded.backward_error, sums.data() + p, p);
+  return {gain(graded, Vector(sums.data(), p)), gain(graded, disturbance)};
 }
 
 }  // namespace fastwls

@@ -190,11 +190,16 @@ class CholeskyStages {
     const double reach = conditioning_.amplification * std::sqrt(rows.weight_sum);
     if ((is_refinable_ && reach < tuning::refinable_amplification) || !graded_factor_) return is_refinable_;
     const Matrix cov_factor = undone(inverse_);
-    const GradedBound graded(*task_.source.rows(), shift_, *graded_factor_, inverse_, cov_factor);
-    list_pending(&graded);
-    return is_refinable_ || is_independent(graded.amplification());
+    std::vector<GradedBound> graded;
+    for (Index c = 0; c < whole_.responses(); ++c)
+      graded.push_back(graded_bound(*task_.source.rows(),
+                                    {shift_, *graded_factor_, inverse_, cov_factor, backward_error_}, c,
+                                    shifted_coef_[c]));
+    list_pending(graded.data());
+    return is_refinable_ || is_independent(graded[0].amplification);
   }
 
+  // `graded` is null, or has a bound for each response.
   void list_pending(const GradedBound* graded) {
     const RowStatistics& rows = whole_.statistics;
     pending_ = Indices(whole_.responses(), uninitialized);
@@ -207,7 +212,7 @@ class CholeskyStages {
                       length2_[p_ + c], whole_.squares()[c], scale);
       auto conditioning = conditioning_;
       if (graded && fit.reach > 0)
-        conditioning.gain = std::min(conditioning.gain, graded->error(c, shifted_coef_[c]) / fit.reach);
+        conditioning.gain = std::min(conditioning.gain, graded[c].coef_error / (backward_error_ * fit.reach));
       const auto bound = gram_error_bound(fit, conditioning, backward_error_);
       solution_.error_bound[c] = relative_error(bound);
       has_covariance_ = certifies_covariance(bound, task_.detail());
@@ -255,7 +260,7 @@ class CholeskyStages {
   const PlainRelations& relations_;
   const ChangeOfBasis& shift_;
   const ReducedRows& whole_;
-  std::optional<QrFactor> graded_factor_;  // of the shifted columns, if GradedBound may need it
+  std::optional<QrFactor> graded_factor_;  // of the shifted columns, if the graded bound may need it
   const Index p_;
   const double backward_error_;
   const ErrorNorm norm_;

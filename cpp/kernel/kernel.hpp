@@ -141,8 +141,10 @@ struct Kernel {
   // unless that is null.
   void (*weigh)(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
                 const double* dither);
-  // sums[j] += the weighted sum of the magnitudes of the shifted column j, for j < p.
-  void (*sum_magnitudes)(const Tile& tile, Index p, const Shift<double>& shift, double* sums);
+  // With primes for shifted values, adds sum(w |x'_j|) to sums[j], and sum(w |x'_j| (|x'| |coef| + |y'|)) to
+  // sums[p + j], for j < p. Destroys the tile.
+  void (*sum_magnitudes)(const Tile& tile, Index p, Index response, const Shift<double>& shift,
+                         const double* coef, double* sums);
   double (*sum_log_weights)(const Tile& tile);
   // Replaces the row-major trapezoid r (pivots x tile.columns) by that of [r; tile], and adds to the
   // responses' residual sums of squares, which follow it. max_lanes more doubles after those must be

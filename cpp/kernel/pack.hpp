@@ -1,6 +1,7 @@
 // From the caller's rows to a weighted tile: which rows are present, their values and their statistics.
 #pragma once
 
+#include "kernel/error_bound.hpp"
 #include "kernel/gather.hpp"
 
 namespace fastwls {
@@ -209,21 +210,34 @@ void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shif
   strips.template operator()<false>(leading, tile.columns);
 }
 
-void sum_magnitudes(const Tile& tile, Index p, const Shift<double>& shift, double* sums) {
+void sum_magnitudes(const Tile& tile, Index p, Index response, const Shift<double>& shift, const double* coef,
+                    double* sums) {
+  const Index count = tile.height / lanes;
   const Vec *weights = vector_column(tile, tile.columns),
-            *constant = vector_column(tile, greater(shift.constant, 0));
+            *source = vector_column(tile, greater(shift.constant, 0));
+  Vec *reach = vector_column(tile, tile.columns + 1), *constant = vector_column(tile, tile.columns + 2);
+  for (Index i = 0; i < count; ++i) constant[i] = source[i], reach[i] = Vec{};
+  for (Index j = 0; j <= p; ++j) {
+    const Index place = j < p ? j : p + response;
+    const Vec multiple = broadcast(shift.constant < 0 ? 0 : -shift.multiples[place]),
+              factor = broadcast(j < p ? magnitude(coef[j]) : 1);
+    Vec* column = vector_column(tile, place);
+    for (Index i = 0; i < count; ++i) {
+      const Vec size = magnitude(exact_multiply_add(multiple, constant[i], column[i]));
+      reach[i] = multiply_add(size, factor, reach[i]), column[i] = size * weights[i];
+    }
+  }
   in_strips<4>(0, p, [&]<int Width>(Index first) {
-    Vec sum[Width] = {}, multiple[Width] = {};
-    for (int c = 0; shift.constant >= 0 && c < Width; ++c)
-      multiple[c] = broadcast(-shift.multiples[first + c]);
-    for (Index i = 0, count = tile.height / lanes; i < count; ++i) {
+    Vec plain[Width] = {}, reached[Width] = {};
+    for (Index i = 0; i < count; ++i) {
       FASTWLS_UNROLL
       for (int c = 0; c < Width; ++c) {
-        const Vec value = exact_multiply_add(multiple[c], constant[i], vector_column(tile, first + c)[i]);
-        sum[c] = multiply_add(magnitude(value), weights[i], sum[c]);
+        const Vec size = vector_column(tile, first + c)[i];
+        plain[c] += size, reached[c] = multiply_add(size, reach[i], reached[c]);
       }
     }
-    for (int c = 0; c < Width; ++c) sums[first + c] += total(sum[c]);
+    for (int c = 0; c < Width; ++c)
+      sums[first + c] += total(plain[c]), sums[p + first + c] += total(reached[c]);
   });
 }
 
