@@ -1,7 +1,7 @@
 """Print Markdown tables. A ratio is the peer's time over ours, so above 1 fastwls is faster."""
 
 import numpy as np
-from timing import measure
+from timing import TURNS, measure
 
 
 def duration(seconds):
@@ -28,6 +28,10 @@ def require_agreement(case, peer, ours, theirs):
         raise AssertionError(f"{case}: the answer of {peer} differs from ours")
 
 
+def _fastest(rivals, seconds):
+    return min(rivals, key=lambda name: seconds[rivals[name]])
+
+
 def print_cases(suite):
     """Time the Cases that the suite yields, a row each, and return each column's ratio for each case."""
     ratios = {}
@@ -42,7 +46,12 @@ def print_cases(suite):
                     theirs, seconds[call] = measure(call)
                     if case.comparable:
                         require_agreement(case.name, name or heading, answer, theirs)
-            best = min(rivals, key=lambda name, rivals=rivals: seconds[rivals[name]])
+        for _ in range(TURNS - 1):
+            ours = min(ours, measure(case.ours)[1])
+            for call in {rivals[_fastest(rivals, seconds)] for rivals in case.rivals.values()}:
+                seconds[call] = min(seconds[call], measure(call)[1])
+        for heading, rivals in case.rivals.items():
+            best = _fastest(rivals, seconds)
             ratio = ratios.setdefault(heading, {})[case.name] = seconds[rivals[best]] / ours
             cells.append(times(ratio) + (f" ({best})" if best else ""))
         print_row(case.name, duration(ours), *cells)

@@ -7,7 +7,7 @@ import fastwls
 import numpy as np
 import peers
 from report import print_header, print_row, require_agreement, times
-from timing import let_threads_sleep, median_seconds
+from timing import TURNS, best_seconds, let_threads_sleep
 
 PEERS = {"NumPy's normal equations": peers.numpy_normal, "NumPy's lstsq": peers.numpy_lstsq}
 
@@ -15,7 +15,7 @@ PEERS = {"NumPy's normal equations": peers.numpy_normal, "NumPy's lstsq": peers.
 def _seconds(solver, problems):
     """One solver takes all the problems in turn, so one pause serves them all."""
     let_threads_sleep()
-    return np.array([median_seconds(partial(solver, *rows), round_seconds=0.001) for rows in problems])
+    return np.array([best_seconds(partial(solver, *rows), round_seconds=0.0003) for rows in problems])
 
 
 def _require_same_fit(name, X, y, w):
@@ -34,9 +34,12 @@ def print_summary():
         names, problems = zip(*regressions.draw(width), strict=True)
         for name, rows in zip(names, problems, strict=True):
             _require_same_fit(name, *rows)
-        ours, cells = _seconds(fastwls.solve, problems), []
-        for peer in PEERS.values():
-            ratios = _seconds(peer, problems) / ours
+        solvers, cells = [fastwls.solve, *PEERS.values()], []
+        ours, *theirs = np.min(
+            [[_seconds(solver, problems) for solver in solvers] for _ in range(TURNS)], axis=0
+        )
+        for seconds in theirs:
+            ratios = seconds / ours
             cells += [times(geometric_mean(ratios)), f"{times(ratios.min())} ({names[ratios.argmin()]})"]
         certified = np.mean([fastwls.solve(*rows, full=True).path == "cholesky" for rows in problems])
         print_row(str(width), str(len(problems)), *cells, f"{certified:.0%}")
