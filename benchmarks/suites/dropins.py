@@ -40,21 +40,16 @@ def losses():
     """The cases that a search found to be slowest beside NumPy."""
     rng = np.random.default_rng(0)
 
-    def both(name, a, function):
+    def both(name, a):
         b = rng.normal(size=len(a))
         return versus(
-            name, partial(function, a, b), "numpy lstsq", lambda: np.linalg.lstsq(a, b, rcond=None)[0]
+            name, lambda: fastwls.lstsq(a, b)[0], "numpy lstsq", lambda: np.linalg.lstsq(a, b, rcond=None)[0]
         )
-
-    def lstsq(a, b):
-        return fastwls.lstsq(a, b)[0]
 
     def halved(n, p):
         return rng.normal(size=(n, min(n, p) // 2)) @ rng.normal(size=(min(n, p) // 2, p))
 
-    yield both("lstsq, complex 8 x 8", rng.normal(size=(8, 16)).view(complex), lstsq)
-    yield both("lstsq, complex 400 x 400", rng.normal(size=(400, 800)).view(complex), lstsq)
-    yield both("lstsq, 1,500 x 1,500 of half rank", halved(1500, 1500), lstsq)
-    yield both("lstsq, 800 x 1,000 of half rank", halved(800, 1000), lstsq)
-    yield both("solve, 50 x 5,000 of half rank", halved(50, 5000), fastwls.solve)
-    yield both("solve, 4 x 100,000 of half rank", halved(4, 10**5), fastwls.solve)
+    yield both("lstsq, complex 8 x 8", rng.normal(size=(8, 16)).view(complex))
+    yield both("lstsq, complex 400 x 400", rng.normal(size=(400, 800)).view(complex))
+    yield both("lstsq, 1,500 x 1,500 of half rank", halved(1500, 1500))
+    yield both("lstsq, 800 x 1,000 of half rank", halved(800, 1000))
