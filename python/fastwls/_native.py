@@ -25,7 +25,6 @@ __all__ = [
     "Results",
     "SolveOptions",
     "fit_plain",
-    "replace_options",
     "solve",
     "solve_groups",
     "solve_like_numpy",
@@ -48,7 +47,3 @@ class SolveOptions(NamedTuple):
     stored_intercept: bool = False  # X's own first column is an intercept
     epsilon: Array | None = None  # of the type that stored each column of X, if X's own dtype does not tell
     unwhitened: Array | None = None  # X before whitening, in the same shape; the rank belongs to it
-
-
-def replace_options(options: SolveOptions, **changes: Any) -> SolveOptions:
-    return options._replace(**changes)

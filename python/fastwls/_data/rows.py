@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._input.problem import Problem
-from .._native import Array, Detail, replace_options
+from .._native import Array, Detail
 from .._solving.members import Solved, solve_members
 
 MOST_ROWS = 2**62  # that can be counted: the sum of two such counts must fit in an int64
@@ -96,7 +96,7 @@ class FitData:
         left_out = np.arange(shape[-1]) == row[:, None]
         weights = weights - left_out if one_copy else np.where(left_out, 0, weights)
         return solve_members(
-            Problem(X, y, weights, replace_options(problem.options, unwhitened=None, min_rows=1)),
+            Problem(X, y, weights, problem.options._replace(unwhitened=None, min_rows=1)),
             Detail.NORMS,
         )
 

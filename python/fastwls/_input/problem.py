@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import Array, SolveOptions, replace_options
+from .._native import Array, SolveOptions
 from .arrays import coerce
 from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, meet_units, roles_of
 from .coerced import CoercedArray, blanked
@@ -91,7 +91,7 @@ class Problem(NamedTuple):
         return np.full(self.X.shape[-1], epsilon_of(self.X.dtype))
 
     def with_options(self, **changes: Any) -> Problem:
-        return self._replace(options=replace_options(self.options, **changes))
+        return self._replace(options=self.options._replace(**changes))
 
     def without(self, absent: Any) -> Problem:
         """Return the same problem with these rows absent too."""
@@ -101,7 +101,7 @@ class Problem(NamedTuple):
         """Return the same problem with absence expressed by weights alone."""
         return self._replace(
             weights=self.plain_weights(),
-            options=replace_options(self.options, sigma=False, drop_missing=False),
+            options=self.options._replace(sigma=False, drop_missing=False),
         )
 
     def align(self, matrix: Array) -> Array:
@@ -149,7 +149,7 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
         check_shapes(X.shape, y.shape, weights.shape, name)
     if design.epsilon is not None:
-        options = replace_options(options, epsilon=design.column_epsilon)
+        options = options._replace(epsilon=design.column_epsilon)
 
     axes: KnownAxes = {}
     if design.axes:

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._input.dtypes import epsilon_of, is_float32
 from .._input.problem import Problem
-from .._native import replace_options
 
 
 def embed(problem: Problem) -> Problem:
@@ -26,8 +25,8 @@ def embed(problem: Problem) -> Problem:
         weights = np.concatenate([weights, weights], axis=-1)
     options = problem.options
     if options.epsilon is not None:
-        options = replace_options(options, epsilon=np.repeat(options.epsilon, 2))
+        options = options._replace(epsilon=np.repeat(options.epsilon, 2))
     elif is_float32(X):
-        options = replace_options(options, epsilon=np.full(2 * p, epsilon_of(X.dtype)))
+        options = options._replace(epsilon=np.full(2 * p, epsilon_of(X.dtype)))
     y = np.concatenate([y.real, y.imag], axis=-1, dtype=float)
     return problem._replace(X=real, y=y, weights=weights, options=options)
