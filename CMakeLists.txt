@@ -25,7 +25,7 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-o
 include_directories(cpp)
 
 # The core knows nothing of Python.
-set(folders support rows factor accuracy rank stats driver)
+set(folders support rows factor accuracy rank constrain stats driver)
 list(TRANSFORM folders REPLACE ".+" "cpp/\\0/*.cpp")
 file(GLOB core_sources CONFIGURE_DEPENDS ${folders})
 add_library(fastwls_core STATIC ${core_sources} cpp/kernel/dispatch.cpp cpp/lapack/library.cpp

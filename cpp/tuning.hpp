@@ -114,6 +114,28 @@ inline constexpr double worst_contraction = 0.25;
 // Sums of reciprocal weights below this cannot overflow.
 inline constexpr double most_dual_variance = 0x1p1000;
 
+// ---- Penalties, bounds and equalities ----
+
+// Beside a gap that only a penalty bridges, a column this many bits smaller than is typical counts as empty.
+inline constexpr Index negligible_column_bits = 16;
+// As rows, equalities are this many bits heavier than the data. In the first guess that finds nearly the
+// right bounds and leaves the data half its digits. In multiprecision the error is the weight's reciprocal
+// times up to 2^84 for each of the two rank rules, and times the number of rows.
+inline constexpr int guessed_equality_bits = 26, exact_equality_bits = 256;
+// An equality holds if it is off by the first part of its terms, which is a few roundings. It is contradicted
+// beyond the second number of rank tolerances.
+inline constexpr double equality_rounding = 0x1p-46, contradiction_margin = 4;
+// Block pivoting may take this many steps that leave no fewer violations, before it exchanges one coefficient
+// at a time. It gives up after the second number of steps and one for each column.
+inline constexpr int block_pivoting_chances = 3, block_pivoting_steps = 12;
+// Each pass over the rows may also change which bounds hold, so there are more than refinement_steps.
+inline constexpr int constrained_rounds = 8;
+// A residual within this many times the roundoff of an exact fit says nothing of which bounds hold.
+inline constexpr double exact_fit_margin = 8;
+// A multiplier in multiprecision is zero below this many bits beyond the range of the weights. Its rounding
+// is 32 bits less, and one that matters to the twelfth digit at the rank tolerance is 16 bits more.
+inline constexpr Index zero_multiplier_bits = 140;
+
 // ---- Multiprecision ----
 
 // The rank rule leaves a pivot above 2^-(range + 84), and rounding leaves a zero below 2^-(range + 200). A

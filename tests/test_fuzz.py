@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from fastwls import _core
 from fastwls._inference.state import NoRowsError
-from fastwls._native import SolveOptions
+from fastwls._native import SideConditions, SolveOptions
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
@@ -200,12 +200,21 @@ def test_the_extension_is_safe_when_called_directly(problem, options, detail, nu
 
     calls = [
         lambda: _core.solve_plain(
-            *problem, None, options.rcond, "drop", 0.0 if other is None else other, "auto", lambda *_: None
+            *problem,
+            None,
+            options.rcond,
+            "drop",
+            0.0 if other is None else other,
+            None,
+            None,
+            None,
+            "auto",
+            lambda *_: None,
         ),
         lambda: _core.fit_plain(*problem, None, options.rcond, "drop", options.intercept),
         lambda: _core.lstsq_plain(*problem, options.rcond, lambda: None),
         lambda: _core.solve(*problem, options, detail, report=True),
-        lambda: _core.solve(*problem, options, detail, other),
+        lambda: _core.solve(*problem, options._replace(side=SideConditions(other)), detail),
         lambda: _core.solve_like_numpy(*problem, options, detail, options.sigma, options.intercept),
         lambda: _core.solve_groups(*problem, options, detail, np.arange(np.size(y)) % 4 - 1, number),
         lambda: _core.solve_rolling(*problem, options, detail, number),

@@ -15,6 +15,7 @@ DEFAULTS = {"X": X, "y": y, "weights": None, "sigma": None, "rcond": None, "miss
     "given",
     [
         {"rcond": 1e-9},
+        {"penalty": np.diff(np.eye(4, dtype=int), axis=0)},
         {"weights": 2, "ridge": np.float32(0.5)},
         {"sigma": np.float64(3), "ridge": [0, 1, 2.5, 3]},
         {"X": X[:, 1], "weights": w},
@@ -25,7 +26,11 @@ DEFAULTS = {"X": X, "y": y, "weights": None, "sigma": None, "rcond": None, "miss
     ids="-".join,
 )
 def test_solve_takes_options_natively(given):
-    arguments = DEFAULTS | {"ridge": 0.0, "method": "auto"} | given
+    arguments = (
+        DEFAULTS
+        | {"ridge": 0.0, "penalty": None, "bounds": None, "constraints": None, "method": "auto"}
+        | given
+    )
     native = _core.solve_plain(*arguments.values(), None)
     assert_array_equal(native, fastwls.solve(**arguments, full=True).coef, strict=True)
 

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "bindings/side_conditions.hpp"
 #include "driver/problem.hpp"
 
 // An attribute of `settings`. Making its name anew would cost a small call more than reading it.
@@ -45,8 +46,7 @@ void solve_members(const Rows& rows, const Batch& batch, const SolveOptions& opt
 
 const double* checked_ridge(const std::optional<Vector>& ridge, Index columns) {
   if (!ridge) return nullptr;
-  if (ridge->size() != columns ||
-      !std::ranges::all_of(*ridge, [](double value) { return value >= 0 && std::isfinite(value); }))
+  if (ridge->size() != columns || !are_penalties(*ridge))
     throw py::value_error("ridge must hold one finite, non-negative value for each column");
   return ridge->data();
 }
@@ -84,6 +84,7 @@ Call::Call(py::handle x_object, py::handle y_object, py::handle weights_object, 
   auto axes = try_batch(x, y, weights, given);
   if (!axes) throw py::value_error("the leading axes do not broadcast");
   batch = std::move(*axes);
+  read_side_conditions(FASTWLS_SETTING(side), rows.columns, batch, options);
 }
 
 }  // namespace fastwls::bindings

@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/call.hpp"
+#include "bindings/side_conditions.hpp"
 #include "driver/responses.hpp"
 #include "support/errors.hpp"
 
@@ -127,23 +128,83 @@ py::object filled(Shape shape, bool is_float32, const Value& value) {
   return is_float32 ? fill(static_cast<float*>(nullptr)) : fill(static_cast<double*>(nullptr));
 }
 
-// A number, or a 1-D array. Leaves `penalties` empty for zero, and returns false unless it is valid.
-bool read_ridge(py::handle ridge, Index columns, Vector& penalties) {
-  if (const auto value = scalar_value(ridge)) {
-    if (*value == 0) return true;
-    std::ranges::fill(penalties = Vector(columns, uninitialized), *value);
-    return *value > 0 && std::isfinite(*value);
+// Copies rows of `columns` numbers from a float64 or int64 array, or a list, of `least` to `most` axes. A
+// lone number fills one row. Returns false for anything else.
+bool read_numbers(py::handle object, Index least, Index most, Index columns, Vector& values) {
+  if (const auto value = least == 0 ? scalar_value(object) : std::nullopt) {
+    std::ranges::fill(values = Vector(columns, uninitialized), *value);
+    return true;
   }
-  const py::object values = unlisted(ridge);
-  const auto array = try_argument(values);
-  if (!array || array->ndim != 1 || array->size(1) != columns || array->element != Element::float64)
+  const py::object listed = unlisted(object);
+  const auto array = try_argument(listed);
+  if (!array || array->ndim < std::max<Index>(least, 1) || array->ndim > most || array->size(1) != columns ||
+      (array->element != Element::float64 && array->element != Element::int64))
     return false;
-  penalties = Vector(columns, uninitialized);
-  for (Index j = 0; j < columns; ++j)
-    std::memcpy(&penalties[j], array->data + j * array->stride(1), sizeof(double));
-  if (std::ranges::count(penalties, 0.0) == columns) penalties.shrink(0);
-  return std::ranges::all_of(penalties, [](double value) { return value >= 0 && std::isfinite(value); });
+  values = Vector(area(array->size(2), columns), uninitialized);
+  for (Index i = 0; i < array->size(2); ++i) {
+    for (Index j = 0; j < columns; ++j) {
+      double& value = values[i * columns + j];
+      std::memcpy(&value, array->data + i * array->stride(2) + j * array->stride(1), sizeof(double));
+      if (array->element == Element::int64) value = static_cast<double>(std::bit_cast<std::int64_t>(value));
+    }
+  }
+  return true;
 }
+
+// Side conditions that all the members share. Each method returns false unless its argument is plain and
+// valid.
+class PlainSide {
+ public:
+  PlainSide(Index columns, SolveOptions& options) : p_(columns), options_(options) {}
+
+  bool read_ridge(py::handle ridge) {
+    if (scalar_value(ridge) == 0) return true;
+    if (!read_numbers(ridge, 0, 1, p_, ridge_)) return false;
+    if (std::ranges::count(ridge_, 0.0) < p_) options_.penalty.ridge.data = ridge_.data();
+    return are_penalties(ridge_);
+  }
+
+  bool read_penalty(py::handle penalty) {
+    if (penalty.is_none()) return true;
+    if (p_ == 0 || !read_numbers(penalty, 2, 2, p_, penalty_)) return false;
+    options_.penalty.matrix = penalty_.data(), options_.penalty.rows = penalty_.size() / p_;
+    return are_finite(penalty_);
+  }
+
+  bool read_bounds(py::handle bounds) {
+    if (bounds.is_none()) return true;
+    const auto pair = items_of(bounds);
+    const auto read = [&](py::handle side, double none, Vector& values) {
+      if (side.is_none()) std::ranges::fill(values = Vector(p_, uninitialized), none);
+      return side.is_none() || read_numbers(side, 0, 1, p_, values);
+    };
+    if (pair.size() != 2 || !read(pair[0], -HUGE_VAL, low_) || !read(pair[1], HUGE_VAL, high_)) return false;
+    bool is_valid = !options_.cutoff, is_bounded = false;
+    for (Index j = 0; j < p_; ++j) {
+      is_valid &= low_[j] <= high_[j] && low_[j] < HUGE_VAL && high_[j] > -HUGE_VAL;
+      is_bounded |= std::isfinite(low_[j]) || std::isfinite(high_[j]);
+    }
+    if (is_bounded)
+      options_.constraints.low.data = low_.data(), options_.constraints.high.data = high_.data();
+    return is_valid;
+  }
+
+  bool read_constraints(py::handle constraints) {
+    if (constraints.is_none()) return true;
+    const auto pair = items_of(constraints);
+    if (p_ == 0 || pair.size() != 2 || !read_numbers(pair[0], 1, 2, p_, matrix_) ||
+        is_numpy_scalar<float>(pair[1]) || !read_numbers(pair[1], 0, 1, matrix_.size() / p_, target_))
+      return false;
+    options_.constraints.matrix.data = matrix_.data(), options_.constraints.target.data = target_.data();
+    options_.constraints.rows = target_.size();
+    return !options_.cutoff && are_finite(matrix_) && are_finite(target_);
+  }
+
+ private:
+  const Index p_;
+  SolveOptions& options_;
+  Vector ridge_, penalty_, low_, high_, matrix_, target_;
+};
 
 // Whether `text` is the second of two words; nothing if it is neither.
 std::optional<bool> second_of(py::handle text, const char* first, const char* second) {
@@ -173,15 +234,19 @@ std::optional<Plain> plain_problem(const Given& given, bool intercept, bool take
   return problem;
 }
 
-py::object solve_plain(const Given& given, py::handle given_ridge, py::handle method,
-                       py::handle report_rank) {
+py::object solve_plain(const Given& given, py::handle ridge, py::handle penalty, py::handle bounds,
+                       py::handle constraints, py::handle method, py::handle report_rank) {
   const auto lapack = second_of(method, "auto", "lapack");
   const py::object x = unlisted(given.x), y = unlisted(given.y), weights = unlisted_weights(given.weights),
                    sigma = unlisted_weights(given.sigma);
   Cutoff cutoff{};
   const auto problem = plain_problem({x, y, weights, sigma, given.rcond, given.missing}, false, true, cutoff);
-  Vector ridge;
-  if (!lapack || !problem || !read_ridge(given_ridge, problem->rows.columns, ridge)) return py::none();
+  if (!lapack || !problem) return py::none();
+  SolveOptions options{.cutoff = cutoff.rcond ? &cutoff : nullptr, .lapack = *lapack};
+  PlainSide side(problem->rows.columns, options);
+  if (!side.read_ridge(ridge) || !side.read_penalty(penalty) || !side.read_bounds(bounds) ||
+      !side.read_constraints(constraints))
+    return py::none();
 
   // Members are rows of the coefficients, but responses are columns.
   const bool is_batch = problem->batch.sizes.size() > 0, is_stack = is_batch && !problem->has_responses;
@@ -192,13 +257,13 @@ py::object solve_plain(const Given& given, py::handle given_ridge, py::handle me
   results.rank = rank.data(), results.nobs = nobs.data();
   py::object coef =
       new_array(Shape(shape, 1 + is_batch), results.coef, problem->has_responses ? transposed : nullptr);
-  const SolveOptions options{.ridge = ridge.size() ? ridge.data() : nullptr,
-                             .cutoff = cutoff.rcond ? &cutoff : nullptr,
-                             .lapack = *lapack};
+
   if (!try_solve(*problem, options, results)) return py::none();
 
+  const bool is_bounded = options.constraints.low.data;
   if (p == 0 || std::ranges::min(rank) < p)
-    is_batch ? report_rank(rank, nobs, p, is_stack) : report_rank(rank[0], nobs[0], p, false);
+    is_batch ? report_rank(rank, nobs, p, is_stack, 0, is_bounded)
+             : report_rank(rank[0], nobs[0], p, false, 0, is_bounded);
   return problem->is_float32 ? coef.attr("astype")(py::dtype::of<float>()) : coef;
 }
 
@@ -232,7 +297,7 @@ PyMethodDef fast_function(const char* name, PyObject* (*call)(PyObject*, PyObjec
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr};
 }
 
-PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2>),
+PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2, 3, 4, 5>),
                                 fast_function("fit_plain", fast_call<fit_plain, 0>),
                                 {}};
 

@@ -281,7 +281,7 @@ bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMa
     return false;
   const Results& results = task.slot.results;
   results.rank[member_of(task.slot, 0)] = unsolved;
-  kernel().solve_small({rows, results, task.options.ridge, task.source.has_intercept(), 0, shift.constant},
+  kernel().solve_small({rows, results, task.options.penalty, task.source.has_intercept(), 0, shift.constant},
                        gram.statistics, gram.statistics.sizes.data(), gram.sums.data(), shift.shift(), error,
                        member_of(task.slot, 0));
   return results.rank[member_of(task.slot, 0)] != unsolved;
@@ -291,17 +291,14 @@ bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMa
 
 bool solve_by_cholesky(RowSource& source, const Task& task) {
   const Rows& rows = *source.rows();
-  if (!task.options.ridge && looks_hopeless(rows)) return false;
+  if (!is_given(task.options.penalty) && looks_hopeless(rows)) return false;
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(rows, shift);
-  const GramError error = gram_error(rows, gram.statistics);
+  GramError error = gram_error(rows, gram.statistics);
   if (gram.statistics.nobs() < task.options.min_rows) return false;
   if (finish_in_kernel(task, shift, gram, error)) return true;
 
-  if (!gram.is_in_range()) return false;
-  source.learn(gram.statistics, rows.columns);
-  if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
-  if (!gram.is_in_range()) return false;
+  if (!add_penalty(source, gram, shift, error)) return false;
   // Per-row results of a deficient problem may need multiprecision, which starts from Householder's basis.
   const bool may_be_deficient = task.detail() < Detail::influence && !task.options.full_rank;
   auto factor = cholesky_factor(gram, may_be_deficient);

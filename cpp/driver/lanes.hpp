@@ -11,7 +11,7 @@ namespace fastwls {
 inline SmallTask lane_task(const Rows& rows, const Rows& sample, const SolveOptions& options,
                            const Results& results) {
   const bool has_intercept = options.has_intercept(rows);
-  return {rows,          results,          options.ridge,
+  return {rows,          results,          options.penalty,
           has_intercept, options.min_rows, has_intercept ? 0 : choose_shift(sample).constant};
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "rank/cutoff.hpp"
+#include "support/side_conditions.hpp"
 
 namespace fastwls {
 
 // Each field that a path must honour has a Feature in plan.cpp.
 struct SolveOptions {
-  const double* ridge = nullptr;   // one for each column
+  Penalty penalty{};
+  Constraints constraints{};
   const Cutoff* cutoff = nullptr;  // replaces the rank rule
   bool lapack = false;             // factor with LAPACK at any width
   bool stored_intercept = false;   // column 0 is an intercept, though not a constant that Rows supplies

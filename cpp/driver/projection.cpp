@@ -19,16 +19,14 @@ std::optional<Conditioned> condition_design(RowSource& source) {
   const Rows& rows = *source.rows();
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(rows, shift);
-  if (!gram.is_in_range()) return {};
-  source.learn(gram.statistics, rows.columns);
-  if (source.penalty()) gram.merge(form_gram(*source.penalty(), shift));
-  if (!gram.is_in_range()) return {};
+  GramError error{gram_backward_error(rows), true};
+  if (!add_penalty(source, gram, shift, error)) return {};
 
   auto factor = cholesky_factor(gram);
   std::optional<Analysis> first;
   if (factor) first.emplace(*factor);
   const double condition2 = first ? first->condition * first->condition : HUGE_VAL;
-  const double backward_error = gram_backward_error(rows);
+  const double backward_error = error.backward_error;
   if (condition2 <= tuning::projection_condition2 * static_cast<double>(rows.columns) &&
       backward_error * condition2 < tuning::covariance_tolerance)
     return Conditioned{std::move(shift), std::move(*factor)};
@@ -42,7 +40,7 @@ std::optional<Conditioned> condition_design(RowSource& source) {
   return Conditioned{std::move(better->basis.change), std::move(better->factor)};
 }
 
-// What Kernel::solve_responses needs. The ridge's rows follow the data's in each array.
+// What Kernel::solve_responses needs. The penalty's rows follow the data's in each array.
 class Projector {
  public:
   Projector(const RowSource& source, const Conditioned& design)
@@ -52,7 +50,7 @@ class Projector {
         analysis_(factor_),
         n_(source.rows()->count),
         p_(factor_.columns()),
-        all_rows_(n_ + (source.penalty() ? p_ : 0)),
+        all_rows_(n_ + (source.penalty() ? source.penalty()->count : 0)),
         cov_factor_(analysis_.inverse),
         change_matrix_(p_, p_),
         sensitivity2_(p_),
@@ -164,10 +162,10 @@ class Projector {
     design.anchor = std::max_element(weights_.data(), weights_.data() + n_) - weights_.data();
     if (constant_values_[design.anchor] == 0) return;
     design.constant = change_.constant;
-    if (!source_.penalty()) return;
-    const Index row = n_ + design.constant;  // where y is zero, and so y' is not
-    add_multiple(penalty_projection_.data(), -constant_values_[row], projector_[row], p_);
-    design.penalty_squares = weights_[row] * constant_values_[row] * constant_values_[row];
+    for (Index row = n_; row < all_rows_; ++row) {  // where y is zero, and so y' is not
+      add_multiple(penalty_projection_.data(), -constant_values_[row], projector_[row], p_);
+      design.penalty_squares += weights_[row] * constant_values_[row] * constant_values_[row];
+    }
   }
 
   const RowSource& source_;
@@ -184,7 +182,7 @@ class Projector {
 
 void solve_by_projection(const Rows& rows, const SolveOptions& options, const Slot& slot) {
   const Rows bare = some_responses(rows, 0, 0);
-  RowSource source(bare, options.has_intercept(rows), options.ridge, false);
+  RowSource source(bare, options.has_intercept(rows), of_member(options.penalty, slot.first), false);
   const auto conditioned = condition_design(source);
   if (!conditioned) return;
   Projector projector(source, *conditioned);

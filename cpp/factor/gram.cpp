@@ -164,6 +164,15 @@ void GramMatrix::merge(const GramMatrix& other) {
   for (Index i = 0; i < sums.rows(); ++i) add_multiple(sums[i] + i, 1, other.sums[i] + i, sums.columns() - i);
 }
 
+bool add_penalty(RowSource& source, GramMatrix& gram, const ChangeOfBasis& shift, GramError& error) {
+  if (!gram.is_in_range()) return false;
+  source.learn(gram.statistics, gram.columns());
+  if (!source.penalty()) return true;
+  gram.merge(form_gram(*source.penalty(), shift));
+  error.backward_error = std::max(error.backward_error, gram_backward_error(*source.penalty()));
+  return gram.is_in_range();
+}
+
 std::optional<QrFactor> cholesky_factor(const GramMatrix& gram, bool skips) {
   const Index p = gram.columns(), width = gram.sums.columns();
   QrFactor factor(p, width - p);

@@ -5,6 +5,7 @@
 
 #include "factor/qr_factor.hpp"
 #include "rows/change_of_basis.hpp"
+#include "rows/source.hpp"
 
 namespace fastwls {
 
@@ -33,6 +34,10 @@ GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift);
 double gram_backward_error(const Rows& rows);
 // The same, once the weights are known.
 GramError gram_error(const Rows& rows, const RowStatistics& statistics);
+
+// Tells `source` of `gram`, that of its rows after `shift`, and adds the penalty to it and to its `error`.
+// Returns whether it is in range.
+bool add_penalty(RowSource& source, GramMatrix& gram, const ChangeOfBasis& shift, GramError& error);
 
 // Nothing unless the matrix is positive definite. The responses' squares come by subtraction. With
 // `skips`, a column that the earlier ones explain almost wholly gets a row of zeros instead.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "support/results.hpp"
+#include "support/side_conditions.hpp"
 #include "tuning.hpp"
 
 #define FASTWLS_INLINE [[gnu::always_inline]] inline
@@ -80,10 +81,10 @@ struct TwoSidedStep {
 struct SmallTask {
   const Rows& rows;
   const Results& results;
-  const double* ridge;  // null, or one for each column
-  bool has_intercept;   // column 0 is left out of a minimum norm
-  Index min_rows;       // in lanes, a member with fewer gets the rank too_few_rows, and its nobs
-  Index constant;       // in lanes, the column to shift by, or negative
+  const Penalty& penalty;
+  bool has_intercept;  // column 0 is left out of a minimum norm
+  Index min_rows;      // in lanes, a member with fewer gets the rank too_few_rows, and its nobs
+  Index constant;      // in lanes, the column to shift by, or negative
 };
 
 // In the next two, a lane whose member is negative is not solved.
@@ -118,7 +119,7 @@ struct SharedDesign {
   // If `constant` is not negative, each response is shifted by that column to be zero in the row `anchor`.
   Index constant, anchor;
   const double* constant_values;  // n, zero in absent rows
-  // What a ridge on the constant adds to P'y' and to y''Wy', for a multiple of 1.
+  // What a penalty on the constant adds to P'y' and to y''Wy', for a multiple of 1.
   const double* penalty_projection;
   double penalty_squares;
 

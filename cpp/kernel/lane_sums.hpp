@@ -7,8 +7,7 @@
 namespace fastwls {
 namespace {
 
-// Column j of a row of the tile, less its multiple of the constant: exactly as a Pair, and otherwise rounded
-// once.
+// Column j of a row of the tile, less its multiple of the constant.
 template <class Number>
 FASTWLS_INLINE Number shifted_value(const Vec* row, Index stride, Index j, const Shift<Vec>& shift) {
   const Vec value = row[j * stride];
@@ -20,11 +19,8 @@ FASTWLS_INLINE Number shifted_value(const Vec* row, Index stride, Index j, const
       two_sum(value, -shift.multiples[j] * constant, difference.high, difference.low);
       return difference;
     }
-    return settled(
-        multiply_add(convert<Pair>(-shift.multiples[j]), row[shift.constant * stride], convert<Pair>(value)));
-  } else {
-    return exact_multiply_add(-shift.multiples[j], row[shift.constant * stride], value);
   }
+  return less_multiple<Number>(value, shift.multiples[j], row[shift.constant * stride]);
 }
 
 // A view of size(p) vectors. P is the number of columns, or 0 if that is not known at compile time.

@@ -74,6 +74,18 @@ FASTWLS_INLINE Number convert(const Other& value) {
   }
 }
 
+// value - multiple * base: exactly as a Pair, and otherwise rounded once.
+template <class Number, class Real>
+FASTWLS_INLINE Number less_multiple(Real value, Real multiple, Real base) {
+  if constexpr (is_pair<Number>) {
+    return settled(multiply_add(convert<Pair>(-multiple), base, convert<Pair>(value)));
+  } else if constexpr (sizeof(Real) > sizeof(double)) {
+    return exact_multiply_add(-multiple, base, value);
+  } else {
+    return __builtin_fma(-multiple, base, value);
+  }
+}
+
 // 1 / value, or zero where `skip` is set.
 template <class Real, class Flags>
 FASTWLS_INLINE Real reciprocal_unless(Flags skip, Real value) {
@@ -92,6 +104,13 @@ FASTWLS_INLINE bool lane_of(int flag, Index) { return flag; }
 FASTWLS_INLINE bool lane_of(const Mask& flags, Index lane) { return flags[lane]; }
 template <class Real>
 constexpr Index lanes_in = sizeof(Real) / sizeof(double);
+
+template <class Real, class Value>
+FASTWLS_INLINE Real in_lanes(const Value& value_of_lane) {
+  double values[lanes_in<Real>];
+  for (Index lane = 0; lane < lanes_in<Real>; ++lane) values[lane] = value_of_lane(lane);
+  return load<Real>(values);
+}
 
 // Whether a size or a weight needs no scaling.
 template <class Real>

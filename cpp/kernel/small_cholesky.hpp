@@ -36,23 +36,31 @@ class SmallCholesky {
 
  public:
   // In Reals.
-  static constexpr Index workspace(Index p) { return 3 * p * p + 11 * (p + 1); }
+  static constexpr Index workspace(Index p) { return 3 * p * p + 12 * (p + 1); }
 
   FASTWLS_INLINE SmallCholesky(const SmallGram<Number>& gram, const SmallTask& task, Real* work)
-      : task_(task), gram_(gram), columns_(task.rows.columns), work_(work) {}
+      : task_(task),
+        gram_(gram),
+        columns_(task.rows.columns),
+        work_(work),
+        backward_error_(gram.error.backward_error) {}
 
-  FASTWLS_INLINE void add_ridge() {
-    const Index constant = gram_.shift.constant;
-    const auto entry = [&](Index j) { return j == constant ? Real{} + 1 : -gram_.shift.multiples[j]; };
-    for (Index j = 0; j < p(); ++j) {
-      const Number penalty = convert<Number>(Real{} + task_.ridge[j]);
-      if (j != constant) sums()[j][j] = sums()[j][j] + penalty;
-      // The constant's penalty is a row too, and is shifted like the others.
-      for (Index a = 0; j == constant && a <= p(); ++a) {
-        for (Index b = a; b <= p(); ++b)
-          sums()[a][b] = multiply_add(penalty * entry(a), entry(b), sums()[a][b]);
+  void add_penalty(const Index* member) {
+    const Penalty& penalty = task_.penalty;
+    for (Index j = 0; penalty.ridge.data && j < p(); ++j) {
+      const Real ridge =
+          in_lanes<Real>([&](Index lane) { return of_member(penalty.ridge, greater(member[lane], 0))[j]; });
+      if (j != gram_.shift.constant) {
+        sums()[j][j] = sums()[j][j] + convert<Number>(ridge);
+      } else {
+        add_row(ridge, [&](Index l) { return l == j ? 1.0 : 0.0; });
       }
     }
+    for (Index i = 0; i < penalty.rows; ++i)
+      add_row(Real{} + 1, [&](Index l) { return penalty.matrix[i * p() + l]; });
+    const auto additions = static_cast<double>(penalty.rows);
+    backward_error_ += unit_roundoff * additions *
+                       (is_pair<Number> ? unit_roundoff * (additions + tuning::lane_additions) : 0.5);
   }
 
   FASTWLS_INLINE void measure() {
@@ -71,9 +79,10 @@ class SmallCholesky {
     for (Index j = 0; j < p(); ++j) {
       Number* row = sums()[j];
       for (Index l = j; l <= p(); ++l) row[l] = settled(row[l]);
-      // Only double-double can tell a dependence from rounding, and a ridge leaves none.
-      const Flags skip = is_pair<Number> && !task_.ridge ? magnitude(rounded(row[j])) <= negligible_pivot(j)
-                                                         : length2()[j] == 0;
+      // Only double-double can tell a dependence from rounding, and is not asked to under a penalty.
+      const Flags skip = is_pair<Number> && !is_given(task_.penalty)
+                             ? magnitude(rounded(row[j])) <= negligible_pivot(j)
+                             : length2()[j] == 0;
       dependent()[j] = skip ? Real{} + 1 : Real{};
       deficiency_ += dependent()[j];
       const Number reciprocal = reciprocal_unless(skip, row[j]);
@@ -111,17 +120,21 @@ class SmallCholesky {
   // Sets `certified`, and `is_hopeless` where more precision would not help.
   FASTWLS_INLINE void certify() {
     for (Index j = 0; j < p(); ++j) lengths()[j] = root(length2()[j]);
-    const ShiftedInverse<Real> f{
-        p(), gram_.shift, inverse(), constant_row(), lengths(), gram_.sizes, {gram_.error.are_independent}};
+    const ShiftedInverse<Real> f{p(),
+                                 gram_.shift,
+                                 inverse(),
+                                 constant_row(),
+                                 lengths(),
+                                 task_.penalty.rows > 0 ? fill_sizes() : gram_.sizes,
+                                 {gram_.error.are_independent}};
     auto conditioning = gram_conditioning(f, sensitivity2());
     const WeightSums<Real>& weights = gram_.weights;
-    const Real scale =
-        promised_scale(p(), coef(), gram_.sizes, root(given_length2()[p()]), weights.weight_sum);
+    const Real scale = promised_scale(p(), coef(), f.size, root(given_length2()[p()]), weights.weight_sum);
     const Real y_multiple = gram_.shift.constant < 0 ? Real{} : gram_.shift.multiples[p()];
     auto fit = shifted_fit(f, shifted_coef(), y_multiple, length2()[p()], rounded(sums()[p()][p()]), scale);
     const Flags interpolates = weights.count == static_cast<double>(p()) - deficiency_;
     const auto is_certified = [&] {
-      bound_ = gram_error_bound(fit, conditioning, gram_.error.backward_error);
+      bound_ = gram_error_bound(fit, conditioning, backward_error_);
       bound_.norm = interpolates ? Real{} : bound_.norm;
       bound_.norm_error = interpolates ? Real{} : bound_.norm_error;
       return certifies(bound_, task_.results.detail);
@@ -134,7 +147,7 @@ class SmallCholesky {
       in_range &= is_safe(gram_.sizes[j], tuning::safe_size) & (length2()[j] < 1 / tuning::tiny_squares) &
                   is_above_underflow(length2()[j], gram_.sizes[j], weights.weight_min);
     }
-    const Flags first_order = is_first_order(conditioning, gram_.error.backward_error);
+    const Flags first_order = is_first_order(conditioning, backward_error_);
     const Flags independent =
         proves_full_rank(conditioning.amplification, weights.count, weights.weight_max, task_.rows.precision);
     certified &= in_range & first_order & independent;
@@ -220,9 +233,40 @@ class SmallCholesky {
   FASTWLS_INLINE Real* sensitivity2() const { return vector(8); }
   FASTWLS_INLINE Real* spare() const { return vector(9); }
   FASTWLS_INLINE Real* lengths() const { return vector(10); }
-  FASTWLS_INLINE Real* inverse() const { return vector(11); }
+  FASTWLS_INLINE Real* filled_sizes() const { return vector(11); }
+  FASTWLS_INLINE Real* inverse() const { return vector(12); }
   FASTWLS_INLINE Real* null_vectors() const { return inverse() + p() * p(); }
   FASTWLS_INLINE Real* orthogonal() const { return null_vectors() + p() * p(); }
+
+  // A row of the penalty has y = 0, and is shifted like the others.
+  template <class Entry>
+  FASTWLS_INLINE void add_row(Real weight, const Entry& entry) {
+    const double base = gram_.shift.constant < 0 ? 0 : entry(gram_.shift.constant);
+    Number* values = reinterpret_cast<Number*>(work_);
+    Index first = 0, last = p();
+    while (base == 0 && first <= last && (last == p() || entry(last) == 0)) --last;
+    while (base == 0 && first <= last && entry(first) == 0) ++first;
+    for (Index j = first; j <= last; ++j) {
+      const Real value = Real{} + (j < p() ? entry(j) : 0);
+      values[j] = base == 0 ? convert<Number>(value)
+                            : less_multiple<Number>(value, gram_.shift.multiples[j], Real{} + base);
+    }
+    for (Index a = first; a <= last; ++a) {
+      const Number weighted = values[a] * weight;
+      for (Index b = a; b <= last; ++b) sums()[a][b] = multiply_add(weighted, values[b], sums()[a][b]);
+    }
+  }
+
+  // A column with no data takes its coefficient from the penalty, and its size too.
+  const Real* fill_sizes() const {
+    Real most{};
+    for (Index j = 0; j < p(); ++j) most = larger(gram_.sizes[j], most);
+    for (Index j = 0; j < p(); ++j) {
+      const Real own = root(length2()[j] / gram_.weights.weight_sum);
+      filled_sizes()[j] = gram_.sizes[j] > 0 ? gram_.sizes[j] : own < most ? own : most;
+    }
+    return filled_sizes();
+  }
 
   // Entry l of a row vector times V. `last` is the row's own entry l.
   template <class Entry>
@@ -254,7 +298,7 @@ class SmallCholesky {
                              is_safe(units, tuning::plain_relation));
       null_vectors()[l * p() + j] = is_null & (is_zero == 0) ? entry : Real{};
     }
-    is_plain &= gram_.error.backward_error * terms2 <= negligible_pivot(l);
+    is_plain &= backward_error_ * terms2 <= negligible_pivot(l);
     const Flags is_doubtful = certified & is_null & (is_plain == 0);
     certified &= is_doubtful == 0, is_hopeless |= is_doubtful;
   }
@@ -292,6 +336,7 @@ class SmallCholesky {
   const SmallGram<Number>& gram_;
   const Index columns_;
   Real* const work_;
+  double backward_error_;
   Real deficiency_{}, residual_{}, one_minus_leverage_{};
   ErrorBound<Real> bound_;
 };
@@ -303,7 +348,7 @@ FASTWLS_INLINE auto finish_gram(const SmallGram<Number>& gram, const SmallTask& 
                                 const DescribedRow<Number>& row, Path path, const Index* member,
                                 RealOf<Number>* work) {
   SmallCholesky<Number, P> steps(gram, task, work);
-  if (task.ridge) steps.add_ridge();
+  if (is_given(task.penalty)) steps.add_penalty(member);
   steps.measure();
   steps.factor();
   steps.solve();

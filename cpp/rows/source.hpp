@@ -1,4 +1,4 @@
-// Where a problem's rows are: in memory, on other machines, or gone. A ridge counts as more rows.
+// Where a problem's rows are: in memory, on other machines, or gone. A penalty counts as more rows.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "rows/pass.hpp"
-#include "rows/statistics.hpp"
+#include "rows/penalty.hpp"
 
 namespace fastwls {
 
@@ -23,15 +23,16 @@ class RowSource {
     const double* origin;       // if not null, each column was factored less this multiple of column 0
   };
 
-  // `rows` must outlive this. `ridge` is null or holds a penalty for each column.
-  RowSource(const Rows& rows, bool intercept, const double* ridge, bool lapack)
+  // `rows` must outlive this. `penalty` is one member's.
+  RowSource(const Rows& rows, bool intercept, const Penalty& penalty, bool lapack)
       : rows_(&rows),
         elsewhere_{rows.precision, nullptr, nullptr, nullptr},
-        ridge_(ridge),
+        penalty_(penalty),
         intercept_(intercept),
         lapack_(lapack) {}
+  // `ridge` is null or holds a penalty for each column.
   RowSource(const Elsewhere& elsewhere, bool intercept, const double* ridge)
-      : elsewhere_(elsewhere), ridge_(ridge), intercept_(intercept) {}
+      : elsewhere_(elsewhere), penalty_{{ridge}}, intercept_(intercept) {}
 
   // Null unless they are in memory.
   const Rows* rows() const { return rows_; }
@@ -45,14 +46,16 @@ class RowSource {
   // How near the others' span the column, at unit length, must be to depend on them.
   double tolerance(Index column) const;
 
+  // Before learn(): makes these rows part of the penalty. They must outlive this.
+  void hold(const WeightedEqualities& equalities) { equalities_ = &equalities; }
   // Takes what the first pass found, which the next two depend on.
   void learn(const RowStatistics& data, Index columns);
-  // Present rows, not counting the ridge's.
+  // Present rows, not counting the penalty's.
   Index count() const { return count_; }
-  // The ridge as rows of data, so that every pass treats it exactly. Null if there is none.
-  const Rows* penalty() const { return penalty_ ? &penalty_->rows : nullptr; }
+  // Null if there is none.
+  const Rows* penalty() const { return penalty_rows_ ? &penalty_rows_->rows() : nullptr; }
 
-  // Over the data alone, and over the ridge's rows too.
+  // Over the data alone, and over the penalty's rows too.
   template <class SomePass>
   Summary scan_data(const SomePass& pass) const {
     return rows_ ? pass.scan(*rows_) : (*elsewhere_.remote)(std::make_shared<SomePass>(pass));
@@ -61,23 +64,18 @@ class RowSource {
   Summary scan(const SomePass& pass) const {
     Summary summary = scan_data(pass);
     if (summary.size() != pass.summary_size()) throw std::invalid_argument("the summary is not this pass's");
-    if (penalty_) pass.merge(summary, pass.scan(penalty_->rows));
+    if (penalty()) pass.merge(summary, pass.scan(*penalty()));
     return summary;
   }
 
  private:
-  struct Penalty {
-    Matrix values;
-    Vector weights;
-    Rows rows;
-  };
-
   const Rows* rows_ = nullptr;
   Elsewhere elsewhere_;
-  const double* ridge_;
+  Penalty penalty_;
+  const WeightedEqualities* equalities_ = nullptr;
   bool intercept_, lapack_ = false;
   Index count_ = 0;
-  std::unique_ptr<Penalty> penalty_;
+  std::unique_ptr<PenaltyRows> penalty_rows_;
 };
 
 }  // namespace fastwls

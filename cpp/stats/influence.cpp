@@ -47,7 +47,7 @@ std::optional<Escalation> find_outliers(const Rows& rows, const ReducedRows& fac
   }
   Rows rest = rows;
   rest.order = others.data(), rest.count = std::ssize(others), rest.unwhitened = {};
-  const RowSource source(rest, rest.intercept, nullptr, false);
+  const RowSource source(rest, rest.intercept, {}, false);
   const ReducedRows unweighted = reduce_unweighted(source, rows.columns, 1);
   if (find_basis(source, unweighted).rank <= rank - std::ssize(high)) return {};
   Escalation escalation{Indices(rows.columns)};

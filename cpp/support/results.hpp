@@ -18,6 +18,8 @@ enum class Detail { coefficients, norms, covariance, influence };
   X(dual_ridge)            \
   X(cholesky)              \
   X(cholesky_refined)      \
+  X(active_set)            \
+  X(active_set_refined)    \
   X(transposed)            \
   X(underdetermined)       \
   X(householder) X(lapack) X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
@@ -40,13 +42,15 @@ struct Results {
   Path* path;
 
   // From Detail::norms. The root of the weighted residual sum of squares is residual_norm * 2^exponent.
+  // It leaves out any penalty.
   double* residual_norm;
   Index* exponent;
   double* roundoff;  // in the units of residual_norm: a residual this short may be nothing but rounding
 
   // From Detail::covariance. Both may be null at Detail::influence, for windows or with fewer rows than
   // columns. p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
-  // generalised inverse; the others span the null space of X.
+  // generalised inverse; the others span the null space of X. A penalty counts as rows of X here, and
+  // equalities as rows of infinite weight.
   double* cov_factor;
   double* unit_stderr;  // p each: the row lengths of F, NaN where a coefficient is not estimable
 
@@ -61,6 +65,8 @@ struct Results {
 inline constexpr Index unsolved = -1;
 // Marks one that only needs its NaN written.
 inline constexpr Index too_few_rows = -2;
+// The final rank of a member whose bounds and equalities cannot all hold. Its other results are NaN.
+inline constexpr Index contradictory = -3;
 
 // Where a problem's responses go in `results`.
 struct Slot {

@@ -15,8 +15,11 @@ else:
     from numpy import RankWarning as NumPyRankWarning
 
 
+CONTRADICTORY = -3  # the rank that the extension gives a member whose constraints cannot all hold
+
+
 class RankWarning(NumPyRankWarning):
-    """The columns are dependent, some members of a batch have no rows, or none has `min_rows`."""
+    """The columns are dependent, or some members of a batch have no answer."""
 
     __module__ = "fastwls"
 
@@ -25,6 +28,9 @@ class AccuracyWarning(RuntimeWarning):
     """An Accumulator is certain of fewer than eight digits, or a streamed fit has lost its residual."""
 
     __module__ = "fastwls"
+
+
+_CHOICE = {False: "the minimum-norm solution", True: "a solution that the bounds may not make unique"}
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -66,8 +72,10 @@ def subscript(name: str, index: tuple[int, ...]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
-def report_rank(rank: Any, count: Any, columns: int, is_batch: bool = False, min_rows: int = 0) -> None:
-    """Raise if a single problem has no rows, and warn once of all empty and deficient members.
+def report_rank(
+    rank: Any, count: Any, columns: int, is_batch: bool = False, min_rows: int = 0, is_bounded: bool = False
+) -> None:
+    """Raise if a single problem has no answer, and warn once of all members that have none or several.
 
     Members with fewer than `min_rows` rows are expected to be NaN, and pass in silence unless all are.
     """
@@ -75,24 +83,31 @@ def report_rank(rank: Any, count: Any, columns: int, is_batch: bool = False, min
         if rank.size == 0 or 0 < columns == rank.min():
             return
         if is_batch or rank.min() < rank.max() or count.min() == 0 < count.max():
-            return _report_members(rank, count, columns, min_rows)
+            return _report_members(rank, count, columns, min_rows, is_bounded)
         rank, count = rank.min(), count.min()
     if count == 0:
         raise ValueError(
             "no rows are left to fit: there are none, or all have weight zero or are masked or dropped"
         )
+    if rank == CONTRADICTORY:
+        raise ValueError(
+            "the constraints contradict each other or the bounds: no coefficients satisfy them all"
+            if is_bounded
+            else "the constraints contradict each other: no coefficients satisfy them all"
+        )
     if rank < columns:
-        warn(f"X has rank {rank} but {columns} columns; returning the minimum-norm solution", RankWarning)
+        warn(f"X has rank {rank} but {columns} columns; returning {_CHOICE[is_bounded]}", RankWarning)
 
 
-def _report_members(rank: Any, count: Any, columns: int, min_rows: int) -> None:
+def _report_members(rank: Any, count: Any, columns: int, min_rows: int, is_bounded: bool) -> None:
     empty = (count == 0) & (min_rows == 0)
-    deficient = (rank < columns) & (count >= max(min_rows, 1))
+    deficient = (rank < columns) & (rank != CONTRADICTORY) & (count >= max(min_rows, 1))
     findings = [
         f"{np.count_nonzero(flags)} of {flags.size} members {state} "
         f"(first at index {', '.join(map(str, first_index(flags)))})"
         for flags, state in (
-            (deficient, "are rank deficient and get the minimum-norm solution"),
+            (deficient, f"are rank deficient and get {_CHOICE[is_bounded]}"),
+            (rank == CONTRADICTORY, "have contradictory bounds or constraints and get NaN"),
             (empty, "have no rows and get NaN"),
         )
         if flags.any()

@@ -23,6 +23,7 @@ __all__ = [
     "Detail",
     "NumPyResults",
     "Results",
+    "SideConditions",
     "SolveOptions",
     "fit_plain",
     "solve",
@@ -33,6 +34,18 @@ __all__ = [
 ]
 
 Array = np.ndarray[Any, Any]
+
+
+class SideConditions(NamedTuple):
+    """Contiguous float64 arrays. Their leading axes are the batch's first few, or none."""
+
+    ridge: Array | None = None  # (..., p)
+    penalty: Array | None = None  # (m, p)
+    low: Array | None = None  # (..., p); both of these or neither
+    high: Array | None = None
+    matrix: Array | None = None  # (..., m, p), of the equalities
+    target: Array | None = None  # (..., m)
+    epsilon: float = 2.0**-52  # of the coarser type that stored those two
 
 
 class SolveOptions(NamedTuple):
@@ -47,3 +60,4 @@ class SolveOptions(NamedTuple):
     stored_intercept: bool = False  # X's own first column is an intercept
     epsilon: Array | None = None  # of the type that stored each column of X, if X's own dtype does not tell
     unwhitened: Array | None = None  # X before whitening, in the same shape; the rank belongs to it
+    side: SideConditions | None = None

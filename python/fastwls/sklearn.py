@@ -20,7 +20,7 @@ from ._input.dtypes import epsilon_of, is_float32
 from ._input.frames import unwrapped
 from ._input.messages import ArgumentNames, explain
 from ._input.problem import Problem, prepare
-from ._native import Array, Detail, SolveOptions
+from ._native import Array, Detail, SideConditions, SolveOptions
 from ._solving.members import solve_members
 from ._storage.versions import current_estimator
 
@@ -253,7 +253,8 @@ def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array
             weights[targets] if weights is not None and weights.shape == y.shape else weights,
         )
     try:
-        results = solve_members(problem._replace(y=y, weights=weights), Detail.COEFFICIENTS, ridge)
+        chosen = problem._replace(y=y, weights=weights).with_options(side=SideConditions(ridge))
+        results = solve_members(chosen, Detail.COEFFICIENTS)
     except _core.InvalidValue:
         raise explain(problem, _NAMES, can_drop=False) from None
     _require_rows(results.nobs)

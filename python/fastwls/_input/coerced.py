@@ -78,8 +78,12 @@ def filled(array: CoercedArray, name: str) -> Array:
     return blanked(array)
 
 
-def unmasked(array: CoercedArray, name: str) -> Array:
-    """Return the real values of an argument in which nothing may be absent."""
+def refuse_mask(array: CoercedArray, name: str) -> None:
     if array.mask is not None:
         raise ValueError(f"{subscript(name, first_index(array.mask))} is masked; give it a value")
+
+
+def unmasked(array: CoercedArray, name: str) -> Array:
+    """Return the real values of an argument in which nothing may be absent."""
+    refuse_mask(array, name)
     return filled(array, name)

@@ -28,8 +28,8 @@ class MemberResults:
 Solved = Results | MemberResults
 
 
-def solve_members(problem: Problem, detail: Detail, ridge: Array | None = None) -> Results:
-    return _native.solve(problem.X, problem.y, problem.weights, problem.options, detail, ridge)
+def solve_members(problem: Problem, detail: Detail, *, report: bool = False) -> Results:
+    return _native.solve(problem.X, problem.y, problem.weights, problem.options, detail, report)
 
 
 def joined(parts: Sequence[Solved], join: Callable[[list[Any]], Any]) -> MemberResults:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._input.dtypes import epsilon_of, is_float32
 from .._input.problem import Problem
+from .._native import Array, SideConditions
 
 
 def embed(problem: Problem) -> Problem:
@@ -16,11 +17,7 @@ def embed(problem: Problem) -> Problem:
     if problem.options.drop_missing:  # NaN in either part drops both
         problem = problem.without(problem.plain_weights() == 0)
     X, y, weights = problem.X, problem.y, problem.weights
-    *batch, n, p = X.shape
-    real = np.empty((*batch, 2 * n, 2 * p))
-    real[..., :n, ::2] = real[..., n:, 1::2] = X.real
-    real[..., n:, ::2] = X.imag
-    np.negative(real[..., n:, ::2], out=real[..., :n, 1::2])
+    p = X.shape[-1]
     if weights is not None and weights.ndim:
         weights = np.concatenate([weights, weights], axis=-1)
     options = problem.options
@@ -28,5 +25,28 @@ def embed(problem: Problem) -> Problem:
         options = options._replace(epsilon=np.repeat(options.epsilon, 2))
     elif is_float32(X):
         options = options._replace(epsilon=np.full(2 * p, epsilon_of(X.dtype)))
-    y = np.concatenate([y.real, y.imag], axis=-1, dtype=float)
-    return problem._replace(X=real, y=y, weights=weights, options=options)
+    if options.side is not None:
+        options = options._replace(side=_real_side(options.side))
+    return problem._replace(X=_real_matrix(X), y=_real_vector(y), weights=weights, options=options)
+
+
+def _real_matrix(matrix: Array) -> Array:
+    *batch, n, p = matrix.shape
+    real = np.empty((*batch, 2 * n, 2 * p))
+    real[..., :n, ::2] = real[..., n:, 1::2] = matrix.real
+    real[..., n:, ::2] = matrix.imag
+    np.negative(real[..., n:, ::2], out=real[..., :n, 1::2])
+    return real
+
+
+def _real_vector(vector: Array) -> Array:
+    return np.concatenate([vector.real, vector.imag], axis=-1, dtype=float)
+
+
+def _real_side(side: SideConditions) -> SideConditions:
+    return side._replace(
+        ridge=None if side.ridge is None else np.repeat(side.ridge, 2, axis=-1),
+        penalty=None if side.penalty is None else _real_matrix(side.penalty),
+        matrix=None if side.matrix is None else _real_matrix(side.matrix),
+        target=None if side.target is None else _real_vector(side.target),
+    )

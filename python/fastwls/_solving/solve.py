@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._errors import report_rank
-from .._input.companions import as_ridge
 from .._input.messages import SIGMA_LIMIT, explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
-from .._native import Array, Detail, Results, SolveOptions
+from .._input.side_conditions import with_side_conditions
+from .._native import Array, Detail, Results, SideConditions, SolveOptions
+from .members import solve_members
 from .real_form import embed
 
+Bounds = tuple["ArrayLike | None", "ArrayLike | None"]
 _PATH_NAMES = np.array([path.name for path in _core.Path])
 
 
@@ -39,6 +41,9 @@ def solve(
     *,
     sigma: ArrayLike | None = None,
     ridge: ArrayLike = 0.0,
+    penalty: Any = None,
+    bounds: Bounds | None = None,
+    constraints: tuple[Any, ArrayLike] | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
@@ -52,6 +57,9 @@ def solve(
     *,
     sigma: ArrayLike | None = None,
     ridge: ArrayLike = 0.0,
+    penalty: Any = None,
+    bounds: Bounds | None = None,
+    constraints: tuple[Any, ArrayLike] | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
@@ -64,12 +72,15 @@ def solve(
     *,
     sigma: ArrayLike | None = None,
     ridge: ArrayLike = 0.0,
+    penalty: Any = None,
+    bounds: Bounds | None = None,
+    constraints: tuple[Any, ArrayLike] | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
     full: bool = False,
 ) -> Array | Solution:
-    """Return the b that minimises ``sum(weights * (y - X @ b)**2) + sum(ridge * b**2)``.
+    """Return the b that minimises ``sum(weights * (y - X @ b)**2) ``, plus any penalty.
 
     Parameters
     ----------
@@ -77,7 +88,11 @@ def solve(
     y : (..., n) with fewer dimensions than X, or (..., n, k) with as many.
     weights : a scalar, (..., n), or (..., n, k) like y. A row of weight zero is absent.
     sigma : standard deviations, instead of ``weights = 1 / sigma**2``.
-    ridge : non-negative; a scalar, or one for each column.
+    ridge : non-negative; a scalar, or (..., p). Adds ``sum(ridge * b**2)``.
+    penalty : L, an (m, p) matrix, dense or sparse. Adds ``sum((L @ b)**2)``.
+    bounds : (low, high), each None, a scalar or (..., p). A coefficient at a bound equals it exactly.
+    constraints : (C, d), for ``C @ b == d``. C is (p,) or (..., m, p), and d is a scalar, (..., m), or
+        (..., m, k) like y. They may be redundant.
     rcond : decide the rank by NumPy's cut-off on the singular values of ``sqrt(weights) * X``.
     missing : "drop" leaves out the rows that hold NaN.
     method : "lapack" uses LAPACK's Householder QR at any width.
@@ -88,7 +103,9 @@ def solve(
     (..., p) or (..., p, k), to twelve digits. Dependent columns give the minimum-norm b and a RankWarning.
     """
     if not full:
-        coef = _core.solve_plain(X, y, weights, sigma, rcond, missing, ridge, method, report_rank)
+        coef = _core.solve_plain(
+            X, y, weights, sigma, rcond, missing, ridge, penalty, bounds, constraints, method, report_rank
+        )
         if coef is not None:
             return coef
     if method not in ("auto", "lapack"):
@@ -100,28 +117,23 @@ def solve(
         rcond=as_rcond(rcond),
     )
     problem = prepare(X, y, weights, sigma, options)
-    no_ridge = type(ridge) is float and ridge == 0
-    return _solve_problem(
-        problem,
-        None if no_ridge else as_ridge(ridge, problem.columns, problem.names, known=problem.axes),
-        full,
-    )
+    return _solve_problem(with_side_conditions(problem, ridge, penalty, bounds, constraints), full)
 
 
-def _solve_problem(
-    problem: Problem, ridge: Array | None, full: bool, sigma_exponent: int = 0
-) -> Array | Solution:
+def _solve_problem(problem: Problem, full: bool, sigma_exponent: int = 0) -> Array | Solution:
     """`sigma_exponent` is the power of two by which the problem's sigma has been divided."""
+    side = problem.options.side or SideConditions()
     try:
-        results = _solve_in_real_form(problem, Detail.COEFFICIENTS, ridge, report=full)
+        results = _solve_in_real_form(problem, Detail.COEFFICIENTS, report=full)
     except _core.InvalidValue:
-        if ridge is not None or problem.weights is None or not (exponent := _moderating_exponent(problem)):
+        is_penalised = side.ridge is not None or side.penalty is not None
+        if is_penalised or problem.weights is None or not (exponent := _moderating_exponent(problem)):
             raise explain(problem) from None
         moderate = problem._replace(weights=np.asarray(np.ldexp(problem.weights, -exponent)))
-        return _solve_problem(moderate, None, full, exponent)
+        return _solve_problem(moderate, full, exponent)
     exact: Array = results.coef.view(complex) if problem.is_complex else results.coef
-    rank = results.rank // 2 if problem.is_complex else results.rank
-    report_rank(rank, results.nobs, problem.columns, is_batch=problem.is_batch)
+    rank = results.rank - results.rank * (results.rank > 0) // 2 if problem.is_complex else results.rank
+    report_rank(rank, results.nobs, problem.columns, problem.is_batch, is_bounded=side.low is not None)
     coef = exact.astype(np.complex64 if problem.is_complex else np.float32) if problem.is_float32 else exact
     if problem.has_responses:
         coef = coef.swapaxes(-1, -2)
@@ -130,19 +142,15 @@ def _solve_problem(
     rounding = float(np.finfo(np.float32).eps) / 2 if problem.is_float32 else 0.0
     return Solution(
         coef=coef,
-        rank=rank,
-        rss=_least_squares(problem, sigma_exponent) if ridge is None else _squares_at(problem, exact),
+        rank=rank * (rank > 0),
+        rss=_least_squares(problem, sigma_exponent),
         error_bound=results.error_bound + rounding,
         path=_PATH_NAMES[results.path] if np.ndim(rank) else _core.Path(results.path).name,
     )
 
 
-def _solve_in_real_form(
-    problem: Problem, detail: Detail, ridge: Array | None = None, *, report: bool = False
-) -> Results:
-    if problem.is_complex:
-        problem, ridge = embed(problem), None if ridge is None else np.repeat(ridge, 2)
-    return _core.solve(problem.X, problem.y, problem.weights, problem.options, detail, ridge, report)
+def _solve_in_real_form(problem: Problem, detail: Detail, *, report: bool = False) -> Results:
+    return solve_members(embed(problem) if problem.is_complex else problem, detail, report=report)
 
 
 def _least_squares(problem: Problem, sigma_exponent: int) -> Any:
@@ -150,14 +158,6 @@ def _least_squares(problem: Problem, sigma_exponent: int) -> Any:
     results = _solve_in_real_form(problem, Detail.NORMS)
     with np.errstate(over="ignore"):
         return np.square(np.ldexp(results.residual_norm, results.exponent - sigma_exponent))
-
-
-def _squares_at(problem: Problem, coef: Array) -> Any:
-    weights = problem.plain_weights()
-    with np.errstate(all="ignore"):  # absent rows may hold anything
-        residual = problem.y - (problem.X @ coef[..., None])[..., 0]
-        squares = np.where(weights > 0, weights * np.abs(residual) ** 2, 0).sum(axis=-1)
-    return np.where(np.isnan(coef).any(axis=-1), np.nan, squares)[()]
 
 
 def _moderating_exponent(problem: Problem) -> int:

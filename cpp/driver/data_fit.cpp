@@ -1,0 +1,63 @@
+#include "driver/data_fit.hpp"
+
+#include "accuracy/gradient.hpp"
+#include "accuracy/solution.hpp"
+#include "rows/tiles.hpp"
+
+namespace fastwls {
+namespace {
+
+// The statistics, and the squared length of each column of [X Y].
+struct Measures {
+  RowStatistics statistics;
+  Vector length2;
+};
+
+Measures measure(const Rows& rows, const RowStatistics* scaling) {
+  const Index width = width_of(rows), height = cached_tile_rows(width);
+  const auto leaf = [&](Index begin, Index end) {
+    Measures part{RowStatistics(width), Vector(width)};
+    OwnedTile tile(width, std::min(end - begin, height));
+    for (Index cursor = begin; tile.next(rows, cursor, end);) {
+      if (scaling) scaling->scale(tile);
+      part.statistics.weigh(tile);
+      for (Index j = 0; j < width; ++j)
+        part.length2[j] += dot(column_of(tile, j), column_of(tile, j), tile.height);
+    }
+    return part;
+  };
+  const double work = work_of(rows, 0);
+  return reduce_chunks(rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * height, work),
+                       work, leaf, [](Measures& into, const Measures& other) {
+                         into.statistics.merge(other.statistics);
+                         add_multiple(into.length2.data(), 1, other.length2.data(), into.length2.size());
+                       });
+}
+
+}  // namespace
+
+void write_data_fit(const Rows& rows, const Slot& slot) {
+  const Results& results = slot.results;
+  const Index p = rows.columns, k = rows.responses;
+  auto [statistics, lengths] = measure(rows, nullptr);
+  if (statistics.needs_scaling()) lengths = measure(rows, &statistics).length2;
+  for (double& length : lengths) length = std::sqrt(length);
+
+  GradientPass pass(statistics, sequence(0, k), Matrix(k, p), Matrix(k, p));
+  for (Index c = 0; c < k; ++c) {
+    for (Index j = 0; j < p; ++j)
+      pass.coef[c][j] = rescaled(results.coef[member_of(slot, c) * p + j],
+                                 statistics.column_exponent(j) - statistics.column_exponent(p + c));
+  }
+  const Summary sums = pass.scan(rows);
+  for (Index c = 0; c < k; ++c) {
+    const Index member = member_of(slot, c);
+
+    results.residual_norm[member] = std::sqrt(pass.squares(sums, c));
+    results.exponent[member] = statistics.column_exponent(p + c) + statistics.root_exponent();
+    results.roundoff[member] =
+        roundoff_of(lengths[p + c], terms_of(Vector(lengths.data(), p), pass.coef[c]), rows.precision);
+  }
+}
+
+}  // namespace fastwls
