@@ -1,5 +1,6 @@
 """Answers in rational arithmetic, and the measure that the accuracy promise uses."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -57,6 +58,61 @@ def solve(X, y, w, ridge=0):
     return minimiser(X, y, w, ridge).astype(float)
 
 
+def _faces(low, high, near):
+    """Yield every face of the box, as each coefficient's bound or None. Those nearest `near` come first."""
+    choices = [
+        [lo] if lo == hi else [None, *filter(math.isfinite, (lo, hi))]
+        for lo, hi in zip(low, high, strict=True)
+    ]
+    first = [value if value in options else options[0] for value, options in zip(near, choices, strict=True)]
+    for distance in range(len(first) + 1):
+        for moved in itertools.combinations(range(len(first)), distance):
+            yield from itertools.product(
+                *([c for c in choices[j] if c != at] if j in moved else [at] for j, at in enumerate(first))
+            )
+
+
+def constrained(X, y, w, ridge=0, penalty=None, bounds=(None, None), constraints=None, near=None):
+    """Return a minimiser for exactly these floats, or None if no point is feasible.
+
+    It is the first stationary point of a face that meets the Karush-Kuhn-Tucker conditions, which suffice
+    since the problem is convex. So `near` saves time, and has no bearing on the minimum.
+    """
+    p = X.shape[1]
+    low, high = (
+        np.broadcast_to(limit if given is None else given, p).astype(float).tolist()
+        for given, limit in zip(bounds, (-np.inf, np.inf), strict=True)
+    )
+    C, d = (np.empty((0, p)), 0) if constraints is None else constraints
+    C = np.atleast_2d(C)
+    m = len(C)
+    # [H C'; C 0] (b, multipliers) = (X'Wy, d), with the right-hand side as a last column.
+    system = rational(np.zeros((p + m, p + m + 1)))
+    system[:p, [*range(p), -1]] = gram(np.column_stack([X, y])[w > 0], w[w > 0])[:p]
+    system[range(p), range(p)] += rational(np.broadcast_to(ridge, p))
+    if penalty is not None:
+        system[:p, :p] += gram(np.asarray(penalty), np.ones(len(penalty)))
+    system[p:, :p], system[:p, p:-1], system[p:, -1] = (
+        rational(C),
+        rational(C.T),
+        rational(np.broadcast_to(d, m)),
+    )
+
+    for face in _faces(low, high, [None] * p if near is None else near):
+        point = rational(np.array([bound or 0 for bound in face] + [0] * m))
+        free = np.flatnonzero([bound is None for bound in face] + [True] * m)
+        rest = system[free, -1] - system[free, :-1] @ point
+        reduced, pivots = reduce_rows(np.column_stack([system[np.ix_(free, free)], rest]), len(free))
+        point[free[pivots]] = reduced[:, -1]
+        descent = system[:, -1] - system[:, :-1] @ point
+        if not descent[p:].any() and all(
+            lo <= b <= hi and (slope <= 0 or b == hi) and (slope >= 0 or b == lo)
+            for lo, b, hi, slope in zip(low, point, high, descent, strict=False)
+        ):
+            return point[:p]
+    return None
+
+
 def root(fraction):
     if fraction == 0:
         return 0.0
@@ -112,3 +168,27 @@ def error(coef, truth, X, y, w):
 
 def assert_twelve_digits(coef, X, y, w):
     assert error(coef, solve(X, y, w), X, y, w) <= 1e-12
+
+
+def assert_feasible(coef, X, bounds=(None, None), constraints=None):
+    """Bounds hold exactly, and equalities as nearly as twelve digits of each coefficient allow."""
+    low, high = bounds
+    assert low is None or (coef >= low).all()
+    assert high is None or (coef <= high).all()
+    if constraints is not None:
+        C, d = np.atleast_2d(constraints[0]), constraints[1]
+        size = np.abs(X).max(axis=0)
+        reach = np.maximum(np.abs(coef), np.abs(coef * size).max() / np.where(size > 0, size, np.inf))
+        assert (np.abs(C @ coef - d) <= 1e-12 * (np.abs(C) @ reach)).all()
+
+
+def assert_minimiser(coef, X, y, w, unique=True, **side):
+    """Where there are many minimisers they share their fitted values, and those are compared."""
+    truth = constrained(X, y, w, **side, near=coef).astype(float)
+    assert_feasible(coef, X, side.get("bounds", (None, None)), side.get("constraints"))
+    if unique:
+        assert error(coef, truth, X, y, w) <= 1e-12
+    else:
+        rows = np.vstack([X[w > 0], side.get("penalty", X[:0])])
+        scale = max((np.abs(rows) @ np.abs(truth)).max(), np.abs(y[w > 0]).max())
+        assert np.abs(rows @ (coef - truth)).max() <= 1e-11 * scale

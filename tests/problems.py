@@ -171,3 +171,21 @@ def deficient(seed):
     ]
     X = base @ mix * 2.0 ** np.round(rng.uniform(-1, 1, rank + extra) * rng.choice([0, 10, 60, 200]))
     return X, rng.normal(size=len(X)), 10 ** (rng.uniform(-1, 1, len(X)) * rng.choice([0.5, 8, 40])), rank
+
+
+def spectra(bands, materials, seed=0):
+    """Reflectances: smooth, positive and strongly correlated, as those of minerals are."""
+    rng = np.random.default_rng([seed, bands, materials])
+    t = np.linspace(0, 1, bands)[:, None, None]
+    centre, width, depth = rng.uniform([0, 0.03, 0], [1, 0.2, 0.25], (materials, 4, 3)).transpose(2, 0, 1)
+    dips = (depth * np.exp(-(((t - centre) / width) ** 2))).sum(axis=-1)
+    return (0.4 + rng.uniform(0, 0.4, materials) * t[..., 0]) * np.exp(-dips)
+
+
+def box_around(coef, rng):
+    """Bounds of every kind, on the scale of each coefficient, of which some cut it off."""
+    size = np.abs(coef) * 10 ** rng.uniform(-3, 0.5, len(coef))
+    low, high = coef + np.sort(rng.normal(size=(2, len(coef))), axis=0) * size
+    return np.where(rng.random(len(coef)) < 0.3, -np.inf, low), np.where(
+        rng.random(len(coef)) < 0.3, np.inf, high
+    )
