@@ -14,6 +14,25 @@ struct Filling {
   py::object results, root, blind, rounding = py::none(), score_error, clusters;
 };
 
+// The batch's axes, and then these.
+std::vector<py::ssize_t> shape_of(const Call& call, std::initializer_list<py::ssize_t> tail) {
+  const Shape batch = call.batch.shape();
+  std::vector<py::ssize_t> shape(batch.begin(), batch.end());
+  shape.insert(shape.end(), tail);
+  return shape;
+}
+
+// Returns the results at Detail::covariance.
+py::object solve_with(const Call& call, const Sandwiches& sandwiches, double* residual = nullptr,
+                      double* one_minus_leverage = nullptr) {
+  auto outputs = std::make_unique<Outputs>(call.batch.shape(), 0, call.rows.columns, Detail::covariance);
+  Results results = outputs->results;
+  results.detail = Detail::influence, results.sandwiches = &sandwiches;
+  results.residual = residual, results.one_minus_leverage = one_minus_leverage;
+  solve_members(call.rows, call.batch, call.options, results);
+  return py::cast(std::move(outputs));
+}
+
 Filling sum_scores(py::handle x, py::handle y, py::handle weights, py::handle settings,
                    LeverageCorrection correction, bool frequency, double lags,
                    const std::optional<py::array_t<Index, py::array::c_style>>& labels) {
@@ -32,8 +51,7 @@ Filling sum_scores(py::handle x, py::handle y, py::handle weights, py::handle se
   }
 
   const Shape batch = call.batch.shape();
-  std::vector<py::ssize_t> squares(batch.begin(), batch.end());
-  squares.insert(squares.end(), {p, p});
+  const auto squares = shape_of(call, {p, p});
   Filling filling;
   filling.root = new_array(squares, sandwiches.root);
   filling.blind = new_array(squares, sandwiches.blind);
@@ -42,12 +60,28 @@ Filling sum_scores(py::handle x, py::handle y, py::handle weights, py::handle se
   filling.score_error = new_array(batch, sandwiches.score_error);
   filling.clusters = new_array(batch, sandwiches.clusters);
 
-  auto outputs = std::make_unique<Outputs>(batch, 0, p, Detail::covariance);
-  Results results = outputs->results;
-  results.detail = Detail::influence, results.sandwiches = &sandwiches;
-  solve_members(call.rows, call.batch, call.options, results);
-  filling.results = py::cast(std::move(outputs));
+  filling.results = solve_with(call, sandwiches);
   return filling;
+}
+
+struct Smoothing {
+  py::object results, root, residual, leverage, one_minus_leverage, trace, residual_trace;
+};
+
+Smoothing describe_smoother(py::handle x, py::handle y, py::handle weights, py::handle settings) {
+  const Call call(x, y, weights, settings);
+  const auto rows = shape_of(call, {call.rows.count});
+  Sandwiches sandwiches{};
+  double *residual, *one_minus_leverage;
+  Smoothing smoothing;
+  smoothing.root = new_array(shape_of(call, {call.rows.columns, call.rows.columns}), sandwiches.root);
+  smoothing.residual = new_array(rows, residual);
+  smoothing.leverage = new_array(rows, sandwiches.leverage);
+  smoothing.one_minus_leverage = new_array(rows, one_minus_leverage);
+  smoothing.trace = new_array(call.batch.shape(), sandwiches.trace);
+  smoothing.residual_trace = new_array(call.batch.shape(), sandwiches.residual_trace);
+  smoothing.results = solve_with(call, sandwiches, residual, one_minus_leverage);
+  return smoothing;
 }
 
 }  // namespace
@@ -66,6 +100,15 @@ void bind_sandwich(py::module_& module) {
       .def_readonly("rounding", &Filling::rounding)
       .def_readonly("score_error", &Filling::score_error)
       .def_readonly("clusters", &Filling::clusters);
+  py::class_<Smoothing>(module, "Smoothing")
+      .def_readonly("results", &Smoothing::results)
+      .def_readonly("root", &Smoothing::root)
+      .def_readonly("residual", &Smoothing::residual)
+      .def_readonly("leverage", &Smoothing::leverage)
+      .def_readonly("trace", &Smoothing::trace)
+      .def_readonly("residual_trace", &Smoothing::residual_trace)
+      .def_readonly("one_minus_leverage", &Smoothing::one_minus_leverage);
+  module.def("describe_smoother", describe_smoother, "X"_a, "y"_a, "weights"_a, "options"_a);
   module.def("sum_scores", sum_scores, "X"_a, "y"_a, "weights"_a, "options"_a, "correction"_a, "frequency"_a,
              "lags"_a, "labels"_a);
 }

@@ -30,8 +30,7 @@ Solution embed(const Task& task, const Subproblem& problem, Solution solution) {
 std::optional<Escalation> describe(const Task& task, const ReducedRows& whole, const Solution& solution,
                                    bool is_final) {
   if (task.detail() < Detail::influence) return {};
-  return describe_rows(*task.source.rows(), whole, solution, task.slot.results, member_of(task.slot, 0),
-                       is_final);
+  return describe_rows(task.source, whole, solution, task.slot.results, member_of(task.slot, 0), is_final);
 }
 
 // For one response, with the covariance factor.

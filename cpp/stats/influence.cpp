@@ -1,41 +1,114 @@
 #include "stats/influence.hpp"
 
+#include "factor/tsqr.hpp"
 #include "rank/basis.hpp"
 #include "stats/sandwich.hpp"
+#include "stats/score_products.hpp"
 
 namespace fastwls {
 namespace {
 
-HighLeverages write_influence(const RowDescriber& describer, const Results& results, Index member) {
-  const Rows& rows = describer.rows;
-  const bool has_absent = describer.factor.statistics.nobs() < rows.count;
-  if (has_absent) clear_rows(rows, results, member);
-  double *residual = results.residual + member * rows.count,
-         *one_minus_leverage = results.one_minus_leverage + member * rows.count;
+// Copies one value for each of the tile's present rows to that row's place in `out`.
+void store(const DescribedTile& tile, const double* values, bool has_absent, Index end, double* out) {
+  if (!tile.rows.listed && !has_absent) {
+    std::copy_n(values, std::min(tile.height(), end - tile.rows.first), out + tile.rows.first);
+    return;
+  }
+  for (Index i = 0; i < tile.height(); ++i) {
+    if (tile.weight()[i] != 0) out[tile.rows.source(i)] = values[i];
+  }
+}
+
+// Writes the residuals and 1 - leverage of rows [begin, end), and then calls use(tile).
+template <class Use>
+HighLeverages write_rows(const RowDescriber& describer, const Results& results, Index member, bool has_absent,
+                         Index begin, Index end, const Use& use) {
+  const Index first = member * describer.rows.count;
+  return describer.each_tile(begin, end, [&](const DescribedTile& tile) {
+    store(tile, tile.residual(), has_absent, end, results.residual + first);
+    store(tile, tile.one_minus_leverage(), has_absent, end, results.one_minus_leverage + first);
+    use(tile);
+  });
+}
+
+HighLeverages write_influence(const RowDescriber& describer, const Results& results, Index member,
+                              bool has_absent) {
   const auto leaf = [&](Index begin, Index end) {
-    return describer.each_tile(begin, end, [&](const DescribedTile& tile) {
-      if (!tile.rows.listed && !has_absent) {
-        const Index first = tile.rows.first, count = std::min(tile.height(), end - first);
-        std::copy_n(tile.residual(), count, residual + first);
-        std::copy_n(tile.one_minus_leverage(), count, one_minus_leverage + first);
-        return;
-      }
-      for (Index i = 0; i < tile.height(); ++i) {
-        if (tile.weight()[i] == 0) continue;
-        residual[tile.rows.source(i)] = tile.residual()[i];
-        one_minus_leverage[tile.rows.source(i)] = tile.one_minus_leverage()[i];
-      }
-    });
+    return write_rows(describer, results, member, has_absent, begin, end, [](const DescribedTile&) {});
   };
-  return reduce_chunks(rows.count, describer.chunks(), describer.work(), leaf,
+  return reduce_chunks(describer.rows.count, describer.chunks(), describer.work(), leaf,
                        [](HighLeverages& into, const HighLeverages& later) { into.merge(later); });
 }
 
+template <class Products>
+struct SmootherSums {
+  explicit SmootherSums(Index rank) : products(rank) {}
+
+  Products products;
+  HighLeverages high;
+  double trace = 0, residual_trace = 0;
+
+  void merge(SmootherSums& later) {
+    products.merge(later.products), high.merge(later.high);
+    trace += later.trace, residual_trace += later.residual_trace;
+  }
+};
+
+// The leverages and a root of Q'Q as well. Both are sums of products, which keep their digits however small a
+// penalty makes them. Nothing if `Products` cannot certify its root.
+template <class Products>
+std::optional<HighLeverages> write_smoother(const RowDescriber& describer, const Results& results,
+                                            Index member, bool has_absent) {
+  const Index n = describer.rows.count, p = describer.rows.columns, rank = describer.solution.rank;
+  const auto leaf = [&](Index begin, Index end) {
+    SmootherSums<Products> sums(rank);
+    const auto add = [&](const DescribedTile& tile) {
+      sums.products.add(tile.q);
+      double* __restrict leverage = tile.residual();  // which has been stored
+      std::fill_n(leverage, tile.height(), 0.0);
+      for (Index j = 0; j < rank; ++j) {
+        const double* q = column_of(tile.q, j);
+        for (Index i = 0, height = tile.height(); i < height; ++i) leverage[i] += q[i] * q[i];
+      }
+      double trace = 0, residual_trace = 0;
+      for (Index i = 0; i < tile.height(); ++i) {
+        if (tile.weight()[i] == 0) continue;
+        if (tile.one_minus_leverage()[i] == 0) leverage[i] = 1;
+        trace += leverage[i], residual_trace += tile.one_minus_leverage()[i];
+      }
+      sums.trace += trace, sums.residual_trace += residual_trace;
+      store(tile, leverage, has_absent, end, results.sandwiches->leverage + member * n);
+    };
+    sums.high = write_rows(describer, results, member, has_absent, begin, end, add);
+    return sums;
+  };
+  const bool calls_blas = std::is_same_v<Products, QrOfScores> && factors_with_lapack(rank, false);
+  auto sums = reduce_chunks(n, describer.chunks(), calls_blas ? 0 : describer.work(), leaf,
+                            [](auto& into, auto&& later) { into.merge(later); });
+  const Sandwiches& out = *results.sandwiches;
+  out.trace[member] = sums.trace, out.residual_trace[member] = sums.residual_trace;
+  std::fill_n(out.root + member * p * p, p * p, 0.0);
+  if (!sums.products.write_root(out.root + member * p * p, p)) return {};
+  return std::move(sums.high);
+}
+
+HighLeverages write_smoother(const RowDescriber& describer, const Results& results, Index member,
+                             Index present) {
+  const Index rank = describer.solution.rank;
+  const bool has_absent = present < describer.rows.count;
+  std::optional<HighLeverages> high;
+  if (rank <= std::min(present, tuning::most_score_gram_columns))
+    high = write_smoother<GramOfScores>(describer, results, member, has_absent);
+  if (!high) high = write_smoother<QrOfScores>(describer, results, member, has_absent);
+  return std::move(*high);
+}
+
 // The `high` rows have leverage 1 exactly if the rank falls by one for each when they are left out, as for a
-// group of one row. Otherwise they are outliers, and this returns how far.
-std::optional<Escalation> find_outliers(const Rows& rows, const ReducedRows& factor, Index rank,
+// group of one row; a penalty's rows stay. Otherwise they are outliers, and this returns how far.
+std::optional<Escalation> find_outliers(const RowSource& source, const ReducedRows& factor, Index rank,
                                         const std::vector<Index>& high) {
-  if (high.empty() || std::ssize(high) == factor.statistics.nobs()) return {};
+  if (high.empty() || (std::ssize(high) == source.count() && !source.penalty())) return {};
+  const Rows& rows = *source.rows();
   std::vector<Index> others;
   others.reserve(rows.count);
   for (Index i = 0, skipped = 0; i < rows.count; ++i) {
@@ -47,13 +120,15 @@ std::optional<Escalation> find_outliers(const Rows& rows, const ReducedRows& fac
   }
   Rows rest = rows;
   rest.order = others.data(), rest.count = std::ssize(others), rest.unwhitened = {};
-  const RowSource source(rest, rest.intercept, {}, false);
-  const ReducedRows unweighted = reduce_unweighted(source, rows.columns, 1);
-  if (find_basis(source, unweighted).rank <= rank - std::ssize(high)) return {};
+  const QrOptions options{.unweighted = true};
+  QrFactor unweighted = tsqr(rest, options);
+  const Vector sizes = unweighted.statistics.sizes;
+  if (source.penalty()) unweighted.merge(tsqr(*source.penalty(), options));
+  if (find_basis({rest, rest.intercept, {}, false}, unweighted).rank <= rank - std::ssize(high)) return {};
   Escalation escalation{Indices(rows.columns)};
   for (Index j = 0; j < rows.columns; ++j) {
-    const double size = unweighted.statistics.sizes[j];
-    if (size > 0) escalation.excess_bits[j] = std::ilogb(factor.statistics.sizes[j]) - std::ilogb(size);
+    if (sizes[j] > 0)
+      escalation.excess_bits[j] = std::ilogb(factor.statistics.sizes[j]) - std::ilogb(sizes[j]);
   }
   return escalation;
 }
@@ -61,21 +136,32 @@ std::optional<Escalation> find_outliers(const Rows& rows, const ReducedRows& fac
 }  // namespace
 
 void clear_rows(const Rows& rows, const Results& results, Index member) {
-  if (results.sandwiches) return clear_sandwich(*results.sandwiches, member, rows.columns);
+  if (const Sandwiches* sandwiches = results.sandwiches) {
+    if (!sandwiches->leverage) return clear_sandwich(*sandwiches, member, rows.columns);
+    std::fill_n(sandwiches->root + member * rows.columns * rows.columns, rows.columns * rows.columns, NAN);
+    std::fill_n(sandwiches->leverage + member * rows.count, rows.count, NAN);
+    sandwiches->trace[member] = sandwiches->residual_trace[member] = NAN;
+  }
   std::fill_n(results.residual + member * rows.count, rows.count, NAN);
   std::fill_n(results.one_minus_leverage + member * rows.count, rows.count, NAN);
 }
 
-std::optional<Escalation> describe_rows(const Rows& rows, const ReducedRows& factor, const Solution& solution,
-                                        const Results& results, Index member, bool is_final) {
-  RowDescriber describer(rows, factor, solution, results.sandwiches);
+std::optional<Escalation> describe_rows(const RowSource& source, const ReducedRows& factor,
+                                        const Solution& solution, const Results& results, Index member,
+                                        bool is_final) {
+  const Rows& rows = *source.rows();
+  const bool wants_scores = results.sandwiches && !results.sandwiches->leverage;
+  RowDescriber describer(rows, factor, solution, wants_scores);
   const bool in_doubles = !solution.multiprecision, is_settled = is_final && !in_doubles;
   if (describer.is_stiff && solution.condition > tuning::stiff_condition && in_doubles && !is_final)
     return Escalation{};
   const auto run_pass = [&] {
-    return results.sandwiches
-               ? write_sandwich(describer, *results.sandwiches, member, !describer.is_stiff && !is_settled)
-               : write_influence(describer, results, member);
+    if (wants_scores)
+      return write_sandwich(describer, *results.sandwiches, member, !describer.is_stiff && !is_settled);
+    const bool has_absent = source.count() < rows.count;
+    if (has_absent) clear_rows(rows, results, member);
+    return results.sandwiches ? write_smoother(describer, results, member, source.count())
+                              : write_influence(describer, results, member, has_absent);
   };
 
   // The pass takes the leverages that rounding may have brought too near 1 to be 1, as they commonly are.
@@ -85,7 +171,7 @@ std::optional<Escalation> describe_rows(const Rows& rows, const ReducedRows& fac
   if (is_final && in_doubles) describer.lost_below = error;
   const HighLeverages high = run_pass();
 
-  if (auto outliers = find_outliers(rows, factor, solution.rank, high.rows)) {
+  if (auto outliers = find_outliers(source, factor, solution.rank, high.rows)) {
     if (!is_final && (in_doubles || std::ranges::max(outliers->excess_bits) > 0)) return outliers;
     describer.interpolated_below = -HUGE_VAL;
     run_pass();

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "accuracy/solution.hpp"
+#include "rows/source.hpp"
 
 namespace fastwls {
 
@@ -16,8 +17,9 @@ struct Escalation {
 
 // Writes the per-row arrays of `results`, or its sandwich, for this member. Returns what more they need, if
 // anything, as when rounding hides whether a leverage is 1. A solution that `is_final` always serves.
-std::optional<Escalation> describe_rows(const Rows& rows, const ReducedRows& factor, const Solution& solution,
-                                        const Results& results, Index member, bool is_final);
+std::optional<Escalation> describe_rows(const RowSource& source, const ReducedRows& factor,
+                                        const Solution& solution, const Results& results, Index member,
+                                        bool is_final);
 
 // Marks all of the member's rows as absent.
 void clear_rows(const Rows& rows, const Results& results, Index member);

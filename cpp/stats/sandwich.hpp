@@ -29,6 +29,12 @@ struct Sandwiches {
   // differ so much in size that a bound on the whole says nothing.
   double* score_error;
   Index* clusters;  // that have a present row
+
+  // If not null, n for each member. Every weighted residual then counts as one, so that the filling is Q'Q,
+  // which a penalty makes less than the identity. Only `root` is written of the above, and the rows of
+  // Results are written too.
+  double* leverage;
+  double *trace, *residual_trace;  // with it: the sums of leverage and of 1 - leverage
 };
 
 // `is_bounded` says whether a bound on the whole holds.

@@ -214,6 +214,21 @@ def sum_scores(
 ) -> Filling:
     """`labels` are (m, n): the members, in C order, fall into m equal runs that each have their own."""
 
+@final
+class Smoothing:
+    """Arrays over the members, as cpp/stats/sandwich.hpp and cpp/support/results.hpp define them."""
+
+    results: Results  # at Detail.COVARIANCE
+    root: _Doubles
+    residual: _Doubles
+    leverage: _Doubles
+    one_minus_leverage: _Doubles
+    trace: _Doubles
+    residual_trace: _Doubles
+
+def describe_smoother(X: _Array, y: _Array, weights: _Array | None, options: _Options) -> Smoothing:
+    """Solve a penalised problem, and describe its rows and Q'Q in one pass."""
+
 def copy_bytes(source: _Array, target: _Array, /) -> None:
     """Copy between contiguous arrays of one layout, on every thread."""
 
