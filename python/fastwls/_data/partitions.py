@@ -15,7 +15,8 @@ import numpy as np
 from .._input.problem import Problem
 from .._native import Array, Detail, Results, SolveOptions
 from .._solving.members import Solved, joined
-from .rows import FitData, Record
+from .rows import FitData, Record, with_intercept
+from .side import of_members, repeated
 
 _BLOCK_VALUES = 2**22  # gathered at a time: 32 MB, which hides the overhead of a call
 
@@ -53,7 +54,8 @@ class Partition(FitData):
             np.broadcast_to(y, shape),
             np.broadcast_to(1.0 if weights is None else weights, shape),
         )
-        return [self.solve_response(X, y[c], weights[c], options, detail) for c in range(len(y))]
+        each = (options._replace(side=of_members(options.side, (c,))) for c in range(len(y)))
+        return [self.solve_response(X, y[c], weights[c], own, detail) for c, own in enumerate(each)]
 
     def gather(self, rows: Array) -> Problem:
         """Return the batch whose members have these rows."""
@@ -63,7 +65,7 @@ class Partition(FitData):
         weights = np.where(padding[:, None] if problem.has_responses else padding, 0, weights)
         return problem._replace(
             X=problem.align(problem.X.reshape(problem.X.shape[-2:])[rows]), y=y, weights=weights
-        )
+        ).with_options(side=repeated(problem.options.side, len(rows)))
 
     def map_members(self, function: Callable[..., Record], *matrices: Array) -> Record:
         return self._map(function, np.arange(self.members), matrices)
@@ -80,7 +82,16 @@ class Partition(FitData):
                 output[chosen[block]] = part
         return parts._make(outputs)
 
-    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Solved:
+    def times_rows(self, matrices: Array) -> Array:
+        X = self.problem.X
+        design = with_intercept(X) if self.problem.options.intercept else X
+        # A column at a time, since a whole matrix for each row would take p times the memory.
+        columns = (self.by_row(column, 1) for column in np.moveaxis(matrices, -1, 0))
+        return np.stack([np.einsum("...j,...j->...", design, column) for column in columns], axis=-1)
+
+    def map_without(
+        self, function: Callable[[Problem], Record], rows: tuple[Array, ...], one_copy: bool
+    ) -> Record:
         *response, row = rows
         order, parts = [], []
         for block, member_rows in self.blocks(self.member_of(row)):
@@ -90,9 +101,9 @@ class Partition(FitData):
                 (member_rows == row[block, None]).argmax(axis=1),
             )
             order.append(block)
-            parts.append(FitData(self.gather(member_rows)).solve_without(inside, one_copy))
+            parts.append(FitData(self.gather(member_rows)).map_without(function, inside, one_copy))
         places = np.argsort(np.concatenate(order))
-        return joined(parts, lambda values: np.concatenate(values)[places])
+        return parts[0]._make(np.concatenate(values)[places] for values in zip(*parts, strict=True))
 
     def sum_rows(self, values: Array) -> Array:
         return np.moveaxis(np.apply_along_axis(self.sum_response, -1, values), -1, 0)

@@ -16,6 +16,7 @@ import numpy as np
 from .._input.problem import Problem
 from .._native import Array, Detail
 from .._solving.members import Solved, solve_members
+from .side import of_members
 
 MOST_ROWS = 2**62  # that can be counted: the sum of two such counts must fit in an int64
 
@@ -82,8 +83,19 @@ class FitData:
         """
         return function(self.resolved)
 
-    def solve_without(self, rows: tuple[Array, ...], one_copy: bool) -> Solved:
-        """For each index into a per-row array, solve its member without that row, or one copy of it."""
+    def times_rows(self, matrices: Array) -> Array:
+        """Multiply each row that was solved by its member's matrix (p, s), which gives (..., n, s)."""
+        intercept = self.problem.options.intercept
+        products: Array = self.problem.X @ matrices[..., intercept:, :]
+        return products + matrices[..., :1, :] if intercept else products
+
+    def map_without(
+        self, function: Callable[[Problem], Record], rows: tuple[Array, ...], one_copy: bool
+    ) -> Record:
+        """Call `function` with a batch that has a member for each index into a per-row array.
+
+        That is the row's own member, without the row or one copy of it.
+        """
         problem, (*member, row) = self.resolved, rows
         shape, count = problem.row_shape, len(row)
         X, p = problem.X, problem.X.shape[-1]
@@ -95,13 +107,12 @@ class FitData:
         )
         left_out = np.arange(shape[-1]) == row[:, None]
         weights = weights - left_out if one_copy else np.where(left_out, 0, weights)
-        return solve_members(
-            Problem(X, y, weights, problem.options._replace(unwhitened=None, min_rows=1)),
-            Detail.NORMS,
+        side = of_members(problem.options.side, tuple(member))
+        return function(
+            Problem(X, y, weights, problem.options._replace(unwhitened=None, min_rows=1, side=side))
         )
 
     def influence(self) -> Influence:
-        """`covariance()` returns this data's results at that detail, for subclasses that can use them."""
         results = solve_members(self.problem, Detail.INFLUENCE)
         return Influence(results.residual, results.one_minus_leverage)
 

@@ -10,6 +10,7 @@ import numpy as np
 from .._input.problem import Problem
 from .._native import Array, SolveOptions
 from .rows import FitData, Record, with_intercept
+from .side import lengthened
 
 
 class Whitened(FitData):
@@ -22,6 +23,7 @@ class Whitened(FitData):
             stored_intercept=observed.options.intercept,
             epsilon=np.append([np.finfo(float).eps] * observed.options.intercept, observed.column_epsilon),
             unwhitened=np.broadcast_to(design, problem.X.shape),
+            side=lengthened(observed.options.side, problem.row_shape[:-1]),
         )
         super().__init__(problem._replace(options=options))
         self._observed = observed
@@ -35,4 +37,5 @@ class Whitened(FitData):
         return self.constant
 
     def map_given(self, function: Callable[..., Record], chosen: Any) -> Record:
-        return function(self.observed.resolved()._replace(weights=self.weights))
+        given = self.observed.resolved()._replace(weights=self.weights)
+        return function(given.with_options(side=self.problem.options.side))

@@ -69,6 +69,7 @@ def model_of(
         is_weighted=has_weights or has_variances,
         scale=known_scale(scale, 1.0 if has_variances else None),
         frequency=bool(frequency),
+        side=problem.options.side,
     )
 
 

@@ -11,6 +11,7 @@ from .. import _core, _native
 from .._data.groups import Groups
 from .._data.partitions import Partition
 from .._data.rows import FitData
+from .._data.side import has_penalty
 from .._data.whitening import whiten
 from .._data.windows import Windows
 from .._errors import first_index, report_rank
@@ -22,6 +23,7 @@ from .._input.dtypes import is_float32
 from .._input.labels import number_labels
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
+from .._input.side_conditions import with_side_conditions
 from .._input.views import own_copy
 from .._native import Detail, Results, SolveOptions
 from .._results.fit import Fit
@@ -29,6 +31,8 @@ from .arguments import Missing, Scale, known_scale, model_of, plain_settings, re
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+    Constraints = tuple[ArrayLike, ArrayLike] | None
 
 
 _EAGER_COVARIANCE_VALUES = 2**23  # 64 MB of covariance factors; more are computed on first use
@@ -46,26 +50,35 @@ def fit(
     frequency: bool = False,
     scale: Scale = None,
     intercept: bool = False,
+    ridge: ArrayLike = 0.0,
+    penalty: ArrayLike | None = None,
+    constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",
     copy: bool = True,
 ) -> Fit:
     """Fit by weighted least squares, with standard errors, tests and diagnostics.
 
-    `X`, `y`, `weights`, `sigma`, `rcond` and `missing` are as in `solve`, but must be real.
+    `X`, `y`, `weights`, `sigma`, `ridge`, `penalty`, `constraints`, `rcond` and `missing` are as in `solve`,
+    but must be real. A penalised fit has the sandwich covariance and effective degrees of freedom.
 
     Parameters
     ----------
     error_cov : (n, n), the errors' known covariance (GLS), instead of weights or sigma.
     frequency : the weights are whole numbers that count repeats of each row.
     scale : the variance of a row of weight one. By default "estimate", or 1 with sigma or error_cov.
-    intercept : put a constant column first.
+    intercept : put a constant column first. It is neither penalised nor constrained, unless that argument
+        has a first entry for it.
     copy : False borrows the arrays, which must then stay unchanged while the Fit is in use.
     """
     intercept = bool(intercept)
     if (
         error_cov is None
         and not frequency
+        and penalty is None
+        and constraints is None
+        and type(ridge) in (float, int)
+        and ridge == 0
         and (results := _native.fit_plain(X, y, weights, sigma, rcond, missing, intercept))
     ):
         # The extension has solved straight from the caller's arrays.
@@ -84,6 +97,7 @@ def fit(
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
+    problem = with_side_conditions(problem, ridge, penalty, constraints=constraints)
     model = model_of(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
     )
@@ -103,6 +117,9 @@ def fit_groups(
     frequency: bool = False,
     scale: Scale = None,
     intercept: bool = False,
+    ridge: ArrayLike = 0.0,
+    penalty: ArrayLike | None = None,
+    constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",
     copy: bool = True,
@@ -112,7 +129,8 @@ def fit_groups(
     A group with fewer than `min_rows` present rows (by default, one for each coefficient) is NaN. The other
     arguments are as in `fit`, with a 2-D X.
     """
-    problem = _for_partition(_prepare(X, y, weights, sigma, intercept, rcond, missing, copy), min_rows)
+    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
+    problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
     codes, labels, mask = number_labels(by, "by", problem)
     if (null := codes < 0).any():
         unlabelled = null if mask is None else null & ~mask
@@ -140,6 +158,9 @@ def fit_rolling(
     frequency: bool = False,
     scale: Scale = None,
     intercept: bool = False,
+    ridge: ArrayLike = 0.0,
+    penalty: ArrayLike | None = None,
+    constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",
     copy: bool = True,
@@ -150,8 +171,9 @@ def fit_rolling(
     as in `fit`, with a 2-D X.
     """
     window = whole_number(window, "window")
+    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = _for_partition(
-        _prepare(X, y, weights, sigma, intercept, rcond, missing, copy),
+        with_side_conditions(problem, ridge, penalty, constraints=constraints),
         window if min_rows is None else min_rows,
     )
     if problem.options.min_rows > window:
@@ -230,8 +252,8 @@ def _has_cheap_covariance(data: FitData) -> bool:
 
 
 def _first_detail(data: FitData) -> Detail:
-    if _has_cheap_covariance(data):
-        return Detail.COVARIANCE
+    if _has_cheap_covariance(data):  # but a penalised one comes from a pass of its own
+        return Detail.NORMS if has_penalty(data.problem.options.side) else Detail.COVARIANCE
     # Twelve digits of a fill value's own coefficient would leave the others none. Certifying the residual's
     # length recovers them.
     y = data.problem.y

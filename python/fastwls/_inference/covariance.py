@@ -8,7 +8,9 @@ import numpy as np
 
 from .._native import Array
 from .._solving.members import Solved
+from .equalities import Equalities
 from .scaling import normalized, row_lengths
+from .smoother import Smoother
 
 # Each of these is relative, and tells a quantity that is zero in theory from one that is merely small.
 _ESTIMABLE = 1e-8  # L times a null vector, beside its terms; half the digits, since the caller rounded L
@@ -38,18 +40,27 @@ class Sandwich(NamedTuple):
 class Covariance:
     """Methods take L (..., m, p), whose rows are linear functions of the coefficients."""
 
-    def __init__(self, results: Solved, deviation: Any, sandwich: Sandwich | None, epsilon: Any) -> None:
+    def __init__(
+        self,
+        results: Solved,
+        deviation: Any,
+        filling: Sandwich | Smoother | None,
+        epsilon: Any,
+        equalities: Equalities | None,
+    ) -> None:
         """`epsilon` is that of the type that stored each coefficient's column."""
-        self.cov_factor = (sandwich or results).cov_factor
-        self.deviation, self.sandwich, self.epsilon = deviation, sandwich, epsilon
+        self.cov_factor = (filling or results).cov_factor
+        self.sandwich = filling if isinstance(filling, Sandwich) else None
+        self.smoother = filling if isinstance(filling, Smoother) else None
+        self.deviation, self.epsilon, self.equalities = deviation, epsilon, equalities
         self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
     def loadings(self, L: Array | None) -> Array:
         """Return G with G G' = L cov L', NaN in the rows that cannot be estimated. None is the identity."""
-        return self._times_errors(self._in_basis(L))
+        return self._times_errors(self._in_basis(L, self.equalities))
 
-    def _in_basis(self, L: Array | None) -> Array:
-        """Return L in the thin Q's coordinates, NaN in the rows that are not estimable."""
+    def _in_basis(self, L: Array | None, equalities: Equalities | None) -> Array:
+        """Return L in the thin Q's coordinates: NaN in rows that are not estimable, zero in fixed ones."""
         dropped = ~self.kept[..., None, :]
         both = self.cov_factor if L is None else L @ self.cov_factor
         if dropped.any():
@@ -60,6 +71,8 @@ class Covariance:
             roundoff = 0 if L is None else tolerance * (np.abs(L) @ np.abs(self.cov_factor))
             undefined = (dropped & ~(np.abs(both) <= roundoff)).any(axis=-1, keepdims=True)
             both = np.where(undefined, np.nan, np.where(dropped, 0, both))
+        if equalities and L is not None:  # F itself has zeros for the coefficients that are fixed
+            both = both * ~equalities.fix(L)[..., None]
         return both
 
     def matrix(self) -> Array:
@@ -71,36 +84,58 @@ class Covariance:
     def deviations(self, L: Array | None) -> Array:
         return row_lengths(self.loadings(L))
 
-    def wald(self, L: Array, difference: Array) -> Wald:
-        """Return d' (L cov L')^-1 d."""
-        rows = self._in_basis(L)
+    def wald(self, L: Array, coef: Array, value: Array, equalities: Equalities | None) -> Wald:
+        """Return d' (L cov L')^-1 d, with d = L coef - value. What `equalities` fix is not counted."""
+        rows, difference = self._in_basis(L, equalities), coef @ L.T - value
         direction, size = normalized(self._times_errors(rows))
+        most = None
+        if equalities:
+            most = equalities.leave_free(L)
+            is_met = np.abs(difference) <= _ESTIMABLE * (np.abs(coef) @ np.abs(L.T))
+            difference = np.where(is_met & ~rows.any(axis=-1), 0, difference)
         statistic, count = self._distance(
-            direction, np.where((size == 0) & (difference == 0), 0, difference / size)
+            direction, np.where((size == 0) & (difference == 0), 0, difference / size), most
         )
-        statistic = np.where(self._spans_no_variance(rows), np.nan, statistic)
-        return Wald(statistic, np.where(np.isnan(statistic), L.shape[-2], count))
+        statistic = np.where(self._spans_no_variance(rows, most), np.nan, statistic)
+        count = np.where(np.isnan(statistic), L.shape[-2], count)
+        return Wald(statistic if most is None else np.where(count > 0, statistic, np.nan), count)
 
     def distance_from_constant(self, coef: Array, constant: Array) -> Array:
         """Return the Wald statistic for a fit that is only a multiple of `constant`, which may be zero."""
         vectors = np.stack(np.broadcast_arrays(coef, constant), axis=-1)
-        cov_factor, _ = _regular(self.cov_factor)
-        rotated = np.linalg.solve(cov_factor, vectors) * self.kept[..., None]
+        rotated, whole = self._coordinates(vectors)
         direction = normalized(rotated[..., 1]).direction
         direction = direction / np.linalg.norm(direction, axis=-1, keepdims=True)
         # Where there is no constant, this also turns NaN into zero.
         direction = np.where(np.abs(direction) > _PROJECTOR_ROUNDOFF, direction, 0)
-        projector = (
-            np.eye(coef.shape[-1]) * self.kept[..., None] - direction[..., None] * direction[..., None, :]
-        )
+        projector = whole - direction[..., None] * direction[..., None, :]
         projector[np.abs(projector) < _PROJECTOR_ROUNDOFF] = 0
         statistic = self._distance(
             self._times_errors(projector), np.einsum("...ij,...j->...i", projector, rotated[..., 0])
         ).statistic
         return np.where(self._spans_no_variance(projector), np.nan, statistic)
 
+    def _coordinates(self, vectors: Array) -> tuple[Array, Array]:
+        """Return z with F z = `vectors` up to null vectors, and the projector onto all such z."""
+        kept = self.kept[..., None]
+        if not self.equalities:
+            return np.linalg.solve(_regular(self.cov_factor)[0], vectors) * kept, np.eye(
+                kept.shape[-2]
+            ) * kept
+        rows, size = normalized(np.nan_to_num(self.cov_factor))
+        left, singular, right = np.linalg.svd(rows)
+        is_free = _leading(singular, singular.shape[-1] - self.equalities.count)[..., None]
+        scaled = np.where(size[..., None] > 0, vectors / size[..., None], 0)
+        along = np.where(is_free, left.swapaxes(-1, -2) @ scaled / singular[..., None], 0)
+        return right.swapaxes(-1, -2) @ along * kept, right.swapaxes(-1, -2) @ (right * is_free) * kept
+
     def condition(self) -> Array:
         """Return |F| |F^-1|. Largest singular values are accurate where smallest ones are not."""
+        if self.equalities:  # which leave F no inverse
+            singular = np.linalg.svd(np.nan_to_num(self.cov_factor), compute_uv=False)
+            is_free = _leading(singular, singular.shape[-1] - self.equalities.count)
+            ratio = np.fmax.reduce(np.where(is_free, singular[..., :1] / singular, np.nan), axis=-1)
+            return np.where(self.kept.all(axis=-1), ratio, np.inf)
         cov_factor, regular = _regular(self.cov_factor)
         factor, finite = _regular(np.linalg.inv(cov_factor))
         singular = np.linalg.svd(np.stack([cov_factor, factor]), compute_uv=False)
@@ -110,6 +145,7 @@ class Covariance:
     def _times_errors(self, rows: Array) -> Array:
         """Multiply rows in Q's coordinates by a root of the covariance of Q'y."""
         if not self.sandwich:
+            rows = rows @ self.smoother.root if self.smoother else rows
             scaled: Array = rows * np.expand_dims(self.deviation, (-1, -2))
             return scaled
         direction, size = normalized(rows)
@@ -120,23 +156,23 @@ class Covariance:
         product[vanishes | is_blind] = np.nan
         return product
 
-    def _spans_no_variance(self, rows: Array) -> Any:
+    def _spans_no_variance(self, rows: Array, most: Any = None) -> Any:
         """Whether the scores vanish along some combination of these rows, which are in Q's coordinates."""
         if not self.sandwich:
             return False
         _, singular, span = np.linalg.svd(np.nan_to_num(normalized(rows).direction), full_matrices=False)
-        independent = singular > _INDEPENDENT * singular[..., :1]
+        independent = _independent(singular, most)
         lengths = np.linalg.svd(
             np.nan_to_num(span * independent[..., None] @ self.sandwich.root), compute_uv=False
         )
         floor = np.expand_dims(self.sandwich.floor, -1)
         return (independent & (floor > 0) & (lengths <= floor)).any(axis=-1)
 
-    def _distance(self, rows: Array, offset: Array) -> Wald:
+    def _distance(self, rows: Array, offset: Array, most: Any = None) -> Wald:
         """Return |z|^2 for the minimum-norm z with rows z = offset, or NaN if there is none."""
         known: Any = np.isfinite(rows).all(axis=(-1, -2))
         left, singular, _ = np.linalg.svd(np.where(known[..., None, None], rows, 0), full_matrices=False)
-        independent = singular > _INDEPENDENT * singular[..., :1]
+        independent = _independent(singular, most)
         rotated, count = np.einsum("...i,...ik->...k", offset, left) * independent, independent.sum(axis=-1)
         # Redundant restrictions are harmless if they agree with the others.
         unmet = np.abs(offset - np.einsum("...ik,...k->...i", left, rotated)).max(axis=-1, initial=0)
@@ -146,6 +182,17 @@ class Covariance:
             known = known & (count <= self.sandwich.most_restrictions)
         squared_length = np.square(np.where(independent, rotated / singular, 0)).sum(axis=-1)
         return Wald(np.where(known, squared_length, np.nan), count)
+
+
+def _leading(singular: Array, count: Any) -> Array:
+    flags: Array = np.arange(singular.shape[-1]) < np.expand_dims(count, -1)
+    return flags
+
+
+def _independent(singular: Array, most: Any) -> Array:
+    """Which singular values are more than rounding. If theory allows only the first `most`, no others are."""
+    flags: Array = singular > _INDEPENDENT * singular[..., :1]
+    return flags if most is None else flags & _leading(singular, most)
 
 
 def _regular(matrices: Array) -> tuple[Array, Any]:

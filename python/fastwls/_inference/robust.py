@@ -37,14 +37,42 @@ class Robust(NamedTuple):
         return self.kind if self.lags is None else f"Newey-West, {self.lags} lags, {self.kind}"
 
 
-def estimate_sandwich(data: FitData, robust: Robust, frequency: bool) -> Sandwich:
-    clusters = [] if robust.clusters is None else [robust.clusters[:, None]]
-    return data.map_members(partial(_sandwich_of_batch, robust, frequency), *clusters)
+class _Scores(NamedTuple):
+    """The fields of a Filling that a Sandwich is made from."""
+
+    cov_factor: Array
+    root: Array
+    blind: Array
+    score_error: Any
+    rounding_floor: Any
+    clusters: Any
 
 
-def _sandwich_of_batch(
+def estimate_sandwich(data: FitData, robust: Robust, frequency: bool, nobs: Any, df_resid: Any) -> Sandwich:
+    labels = [] if robust.clusters is None else [robust.clusters[:, None]]
+    scores = data.map_members(partial(_scores_of_batch, robust, frequency), *labels)
+    # Adding `0 * df` hands on the NaN of a member that has no degrees of freedom.
+    residual_df = np.where(df_resid > 0, df_resid, np.nan)
+    if robust.clusters is None:
+        df, most_restrictions = residual_df, data.problem.columns + 0 * residual_df
+        correction = nobs / residual_df
+    else:
+        df = most_restrictions = np.where(scores.clusters > 1, scores.clusters - 1, np.nan) + 0 * residual_df
+        correction = (nobs - 1) / residual_df * scores.clusters / df
+    factor = np.sqrt(correction) if robust.kind == "HC1" else 1 + 0 * df
+    return Sandwich(
+        cov_factor=scores.cov_factor,
+        root=scores.root * factor[..., None, None],
+        blind=scores.blind,
+        floor=np.maximum(scores.score_error, factor * scores.rounding_floor),
+        df=df,
+        most_restrictions=most_restrictions,
+    )
+
+
+def _scores_of_batch(
     robust: Robust, frequency: bool, problem: Problem, clusters: Array | None = None
-) -> Sandwich:
+) -> _Scores:
     labels = (
         None if clusters is None else clusters.reshape(math.prod(clusters.shape[:-2]), clusters.shape[-2])
     )
@@ -58,32 +86,9 @@ def _sandwich_of_batch(
         float(robust.lags or 0),
         labels,
     )
-    results = filling.results
-    nobs: Any = results.nobs
-    if frequency:
-        nobs = np.broadcast_to(problem.plain_weights().sum(axis=-1), np.shape(nobs))
-    # Adding `0 * df` hands on the NaN of a member that has no degrees of freedom.
-    residual_df = np.where(nobs > results.rank, nobs - results.rank, np.nan)
-    if clusters is None:
-        df, most_restrictions = residual_df, results.rank + 0 * residual_df
-        correction = nobs / residual_df
-    else:
-        df = most_restrictions = (
-            np.where(filling.clusters > 1, filling.clusters - 1, np.nan) + 0 * residual_df
-        )
-        correction = (nobs - 1) / residual_df * filling.clusters / df
-    factor = np.sqrt(correction) if robust.kind == "HC1" else 1 + 0 * df
-    floor = filling.score_error
-    if filling.rounding is not None:
-        floor = np.maximum(floor, factor * _rounding_floor(filling.root, filling.rounding))
-    return Sandwich(
-        cov_factor=results.cov_factor,
-        root=filling.root * factor[..., None, None],
-        blind=filling.blind,
-        floor=floor,
-        df=df,
-        most_restrictions=most_restrictions,
-    )
+    error, rounding = filling.score_error, filling.rounding
+    floor = np.zeros_like(error) if rounding is None else _rounding_floor(filling.root, rounding)
+    return _Scores(filling.results.cov_factor, filling.root, filling.blind, error, floor, filling.clusters)
 
 
 def _rounding_floor(root: Array, rounding: Array) -> Any:

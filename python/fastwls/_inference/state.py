@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.rows import FitData, with_intercept
+from .._data.side import broadcastable, has_penalty, penalised_members
 from .._data.totals import Totals, totals_of_rows
 from .._input.axes import KnownAxes
 from .._input.problem import Problem
-from .._native import Array, Detail
+from .._native import Array, Detail, SideConditions
 from .._solving.members import Solved
 from .covariance import Covariance, Sandwich, Wald
+from .equalities import Equalities, null_model, with_those_of_penalty
 from .exactness import Exactness, examine_rows, may_be_exact
 from .robust import Robust, estimate_sandwich
+from .smoother import Smoothed, smooth
 
 
 class NoRowsError(AttributeError, ValueError):
@@ -33,6 +36,7 @@ class Model(NamedTuple):
     is_weighted: bool = False
     scale: float | None = None  # None if estimated
     frequency: bool = False
+    side: SideConditions | None = None  # the penalty and the equalities
 
 
 class Streamed(NamedTuple):
@@ -85,8 +89,50 @@ class FitState:
         return self.results.nobs
 
     @property
+    def rank(self) -> Any:
+        """A member whose equalities contradict each other has none."""
+        return self.results.rank if self.model.side is None else np.maximum(self.results.rank, 0)
+
+    @cached_property
+    def side(self) -> SideConditions | None:
+        """With arrays that broadcast over the members."""
+        return self.model.side and broadcastable(
+            self.data.problem.options.side, len(self.data.problem.row_shape) - 1
+        )
+
+    @cached_property
+    def equalities(self) -> Equalities | None:
+        side = self.side
+        return None if side is None or side.matrix is None else Equalities(side.matrix, side.epsilon)
+
+    @cached_property
+    def smoothed(self) -> Smoothed | None:
+        return smooth(self.data) if has_penalty(self.model.side) else None
+
+    @cached_property
+    def is_penalised(self) -> Any:
+        """For each member that has a solution."""
+        return self.side is not None and penalised_members(self.side) & (self.results.rank > 0)
+
+    @property
+    def free_parameters(self) -> Any:
+        if self.model.side is None or self.equalities is None:
+            return self.results.rank
+        return np.maximum(self.results.rank - self.equalities.count, 0)
+
+    @property
+    def parameters(self) -> Any:
+        """The effective number, which is the sum of the leverages."""
+        if not self.smoothed:
+            return self.free_parameters
+        return np.where(self.is_penalised, self.smoothed.smoother.trace, self.free_parameters)
+
+    @property
     def df_resid(self) -> Any:
-        return self.nobs - self.results.rank
+        if self.model.side is None or not self.smoothed:
+            return self.nobs - self.free_parameters
+        effective = self.nobs - self.results.nobs + self.smoothed.smoother.residual_trace
+        return np.where(self.is_penalised, effective, self.nobs - self.free_parameters)
 
     @property
     def test_df(self) -> Any:
@@ -119,7 +165,7 @@ class FitState:
     def sandwich(self) -> Sandwich | None:
         if not self.robust:
             return None
-        sandwich = estimate_sandwich(self.data, self.robust, self.model.frequency)
+        sandwich = estimate_sandwich(self.data, self.robust, self.model.frequency, self.nobs, self.df_resid)
         # In an exact fit a variance of zero is the truth.
         return sandwich._replace(floor=np.where(self.is_exact, -1, sandwich.floor))
 
@@ -128,12 +174,14 @@ class FitState:
         stored = self.given.column_epsilon
         epsilon = 0.0 if stored is None else np.append([0.0] * self.model.intercept, stored)
         if self.sandwich:  # it brings its own factor and scale, so neither needs another solve
-            return Covariance(self.results, None, self.sandwich, epsilon)
-        return Covariance(self.with_covariance, self.deviation, None, epsilon)
+            return Covariance(self.results, None, self.sandwich, epsilon, self.equalities)
+        if self.smoothed:
+            return Covariance(self.results, self.deviation, self.smoothed.smoother, epsilon, self.equalities)
+        return Covariance(self.with_covariance, self.deviation, None, epsilon, self.equalities)
 
     @cached_property
     def stderr(self) -> Array:
-        if self.robust:
+        if self.robust or self.smoothed:
             return self.covariance.deviations(None)
         stderr: Array = self.with_covariance.unit_stderr * self.deviation[..., None]
         return stderr
@@ -168,17 +216,27 @@ class FitState:
     @cached_property
     def tvalues(self) -> Array:
         exactness, ratio = self.tested_exactness, self.results.coef / self.stderr
+        if self.equalities:  # a coefficient that they fix was not estimated
+            ratio = np.where(self.covariance.cov_factor.any(axis=-1), ratio, np.nan)
         return np.where(exactness.vanishes(None), np.nan, ratio) if exactness else ratio
+
+    @cached_property
+    def tested_equalities(self) -> Equalities | None:
+        side = self.side
+        return with_those_of_penalty(self.data, side) if side and has_penalty(side) else self.equalities
 
     def wald(self, L: Array, value: Array) -> Wald:
         """Test L @ coef == value."""
-        statistic, count = self.covariance.wald(L, self.results.coef @ L.T - value)
+        equalities = self.tested_equalities
+        statistic, count = self.covariance.wald(L, self.results.coef, value, equalities)
         if exactness := self.tested_exactness:
             is_false = ~exactness.vanishes(L, value).all(axis=-1) & ~np.isnan(
                 self.covariance.deviations(L)
             ).any(axis=-1)
+            independent = equalities.leave_free(L) if equalities else np.linalg.matrix_rank(L)
+            is_false &= independent > 0
             statistic = np.where(exactness.is_exact, np.where(is_false, np.inf, np.nan), statistic)
-            count = np.where(exactness.is_exact, np.linalg.matrix_rank(L), count)
+            count = np.where(exactness.is_exact, independent, count)
         return Wald(statistic, count)
 
     @cached_property
@@ -187,14 +245,16 @@ class FitState:
 
     @property
     def df_model(self) -> Any:
-        return self.results.rank - self.totals.has_constant.astype(int)
+        return self.parameters - self.totals.has_constant.astype(int)
 
     @cached_property
     def total_norm(self) -> Any:
         """The null model's residual norm, in this model's units; NaN if there is nothing to explain."""
         norm = np.ldexp(self.totals.residual_norm, self.totals.exponent - self.with_norms.exponent)
         is_flat = self.exactness.is_flat & self.totals.has_constant if self.exactness else np.False_
-        return np.where((norm > 0) & ~is_flat, np.maximum(norm, self.with_norms.residual_norm), np.nan)
+        # Only rounding can leave a fit worse than the null model, unless side conditions exclude that model.
+        least = 0 if self.model.side else self.with_norms.residual_norm
+        return np.where((norm > 0) & ~is_flat, np.maximum(norm, least), np.nan)
 
     @property
     def unexplained(self) -> Any:
@@ -207,13 +267,19 @@ class FitState:
 
     @cached_property
     def fvalue(self) -> Any:
+        """NaN under a penalty, where it has no F distribution, or if equalities exclude the null model."""
+        totals = self.totals
+        is_defined = (self.df_model > 0) & np.logical_not(self.is_penalised)
+        origin, constant = 0, np.where(totals.has_constant[..., None], totals.constant, 0)
+        if self.equalities:
+            is_allowed, origin, constant = null_model(self.data, totals.has_constant)
+            is_defined = is_defined & is_allowed
         if self.robust:
-            constant = np.where(self.totals.has_constant[..., None], self.totals.constant, 0)
-            statistic = self.covariance.distance_from_constant(self.results.coef, constant)
+            statistic = self.covariance.distance_from_constant(self.results.coef - origin, constant)
             statistic = np.where(self.is_exact, np.inf * self.total_norm, statistic)
         else:
-            statistic = np.square(self.total_norm / self.deviation) * (1 - self.unexplained)
-        return np.where(self.df_model > 0, statistic / self.df_model, np.nan)
+            statistic = np.square(self.total_norm / self.deviation) * np.maximum(1 - self.unexplained, 0)
+        return np.where(is_defined, statistic / self.df_model, np.nan)
 
     @cached_property
     def loglik(self) -> Any:

@@ -28,7 +28,13 @@ def _deviation(state: FitState) -> float | None:
     """FitState.deviation, of a single fit whose covariance is at hand and is not robust."""
     results, model = state.results, state.model
     norm = results.residual_norm
-    if type(norm) is not float or results.unit_stderr is None or model.frequency or state.robust:
+    if (
+        type(norm) is not float
+        or results.unit_stderr is None
+        or model.frequency
+        or state.robust
+        or model.side
+    ):
         return None
     if model.scale is not None:
         return None if results.exponent else math.sqrt(model.scale)
@@ -73,7 +79,7 @@ def _null_fit(problem: Problem, centred: bool) -> Solved:
 
 def r2(state: FitState) -> Any:
     results = state.results
-    if type(state.source) is not FitData or type(results.rank) is not int:
+    if type(state.source) is not FitData or type(results.rank) is not int or state.model.side:
         return None
     problem = state.source.problem
     if results.nobs < len(problem.y):

@@ -64,12 +64,16 @@ class Statistics:
         return f"Fit(names={self.names}, coef={np.array2string(self.coef, separator=', ', threshold=30)})"
 
     coef = Stored(lambda state: state.results.coef, "The coefficients, (..., p).", 1)
-    rank = Stored(lambda state: state.results.rank, "The rank of the present rows of X.")
+    rank = Stored(
+        lambda state: state.rank, "The rank of the present rows of X, with any penalty and constraints."
+    )
     nobs = Attribute(
         lambda state: state.nobs, "The number of present rows; with frequency=True, the sum of the weights."
     )
-    df_resid = Attribute(lambda state: state.df_resid, "nobs - rank.")
-    rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares.")
+    df_resid = Attribute(
+        lambda state: state.df_resid, "nobs less the sum of the leverages, which is rank in a plain fit."
+    )
+    rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares, without any penalty.")
 
     cov = CovarianceMatrix(
         lambda state: state.covariance.matrix(), "The coefficients' covariance, (..., p, p)."
@@ -104,16 +108,20 @@ class Statistics:
     loglik = Attribute(
         lambda state: state.loglik, "The Gaussian log-likelihood, at the known scale or else the likeliest."
     )
-    aic = Attribute(lambda state: 2 * state.results.rank - 2 * state.loglik, "2 rank - 2 loglik.")
+    aic = Attribute(lambda state: 2 * state.parameters - 2 * state.loglik, "2 (nobs - df_resid) - 2 loglik.")
     bic = Attribute(
-        lambda state: np.log(state.nobs) * state.results.rank - 2 * state.loglik, "rank log(nobs) - 2 loglik."
+        lambda state: np.log(state.nobs) * state.parameters - 2 * state.loglik,
+        "(nobs - df_resid) log(nobs) - 2 loglik.",
     )
     chi2 = Attribute(lambda state: state.chi2, "rss / scale under a known scale, and otherwise NaN.")
     chi2_pvalue = PValue(
         lambda state: distributions.chi2_pvalue(state.chi2, state.df_resid),
         "The goodness of fit: P(chi-squared > chi2).",
     )
-    cond = Attribute(lambda state: state.cond, "The 2-norm condition number of sqrt(weights) * X.")
+    cond = Attribute(
+        lambda state: state.cond,
+        "The 2-norm condition number of sqrt(weights) * X, with any penalty and constraints.",
+    )
 
     weights = RowAttribute(lambda rows: rows.data.weights, "The weights used, zero in absent rows.")
     fitted = RowAttribute(lambda rows: rows.fitted, "X @ coef, for absent rows too.")
@@ -121,9 +129,7 @@ class Statistics:
     weighted_resid = RowAttribute(
         lambda rows: rows.weighted_resid, "sqrt(weights) * resid, zero in absent rows; whitened after GLS."
     )
-    leverage = RowAttribute(
-        lambda rows: 1 - rows.one_minus_leverage, "The diagonal of the weighted hat matrix."
-    )
+    leverage = RowAttribute(lambda rows: rows.leverage, "The diagonal of the weighted hat matrix.")
     studentized_resid = RowAttribute(
         lambda rows: rows.studentized,
         "Residuals over their deviation, with the scale estimated without the row.",
@@ -189,7 +195,8 @@ class Statistics:
     def wald_test(self, L: ArrayLike, value: ArrayLike = 0) -> HypothesisTest:
         """Test L @ coef == value: by F, or by chi-squared under a known scale. NaN if it is not estimable.
 
-        Labels on L's columns are matched to `names`, and labels on `value` to L's rows.
+        Restrictions that the constraints already impose are not counted. Labels on L's columns are matched
+        to `names`, and labels on `value` to L's rows.
         """
         state = self._state
         matrix, target = as_restrictions(L, value, self.names)

@@ -39,6 +39,8 @@ def summarize(fit: Statistics) -> Summary:
     method = "Weighted" if state.model.is_weighted else "Ordinary"
     if isinstance(state.source, Whitened):
         method = "Generalised"
+    kinds = ["penalised"] * bool(state.smoothed) + ["constrained"] * bool(state.equalities)
+    title = f"{method} least squares" + f" ({' and '.join(kinds)})" * bool(kinds)
     letter = "z" if state.test_df is None else "t"
     shape = np.shape(state.results.rank)
     solved = np.flatnonzero(~np.isnan(np.ravel(fit.rss)))
@@ -53,7 +55,7 @@ def summarize(fit: Statistics) -> Summary:
             [name, *(f"{columns[key][member][j]:.{digits}g}" for key, digits in _DIGITS.items())]
             for j, name in enumerate(fit.names)
         ]
-        tables.append(_Table(f"{method} least squares{where and ': ' + where}", rows, _footer(fit, member)))
+        tables.append(_Table(f"{title}{where and ': ' + where}", rows, _footer(fit, member)))
     hidden = math.prod(shape) - len(tables)
     notes = [f"{hidden} more members are not shown; to_frame() lists them all."] if hidden else []
     summary = Summary("\n\n".join([*map(_as_text, tables), *notes]))
@@ -66,9 +68,9 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         return format(np.asarray(getattr(fit, name))[member], spec)
 
     state = fit._state
-    known = state.model.scale is not None
+    known, df = state.model.scale is not None, value("df_resid", ".6g" if state.smoothed else "d")
     lines = [
-        f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {value('df_resid', 'd')}, "
+        f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {df}, "
         f"{'known ' * known}scale {value('scale')}",
         f"R-squared {value('r2', '.4f')}, adjusted {value('r2_adj', '.4f')}, "
         f"F {value('fvalue', '.4g')} (p = {value('f_pvalue', '.3g')})",
@@ -76,6 +78,12 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
     ]
     if known:
         lines.append(f"chi-squared {value('chi2')} (p = {value('chi2_pvalue', '.3g')})")
+    if state.equalities:
+        count = np.broadcast_to(state.equalities.count, np.shape(state.rank))[member]
+        lines.append(f"independent constraints {count}")
+    if state.smoothed:
+        effective = np.asarray(state.parameters)[member]
+        lines.append(f"effective df {effective:.6g}; errors and tests leave out the penalty's bias")
     if state.robust:
         lines.append(f"robust errors: {state.robust}")
     if 0 < np.asarray(fit.rank)[member] < len(fit.names):

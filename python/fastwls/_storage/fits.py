@@ -17,7 +17,7 @@ from .._inference.state import FitState, Model, Streamed
 from .._input.axes import labels_in
 from .._input.problem import Problem
 from .._input.views import compact
-from .._native import Array, SolveOptions
+from .._native import Array, SideConditions, SolveOptions
 from .._solving.members import MemberResults
 from .labels import load_axes, save_axes
 from .versions import VERSION, State, current_fit
@@ -50,6 +50,13 @@ _OPTION_KEYS = {
     "min_rows": "min_rows",
     "epsilon": "column_epsilon",
 }
+_SIDE_KEYS = {
+    "ridge": "ridge",
+    "penalty": "penalty",
+    "matrix": "constraint_matrix",
+    "target": "constraint_target",
+    "epsilon": "constraint_epsilon",
+}
 _TOTALS_KEYS = {
     "has_constant": "has_constant",
     "constant": "constant_coef",
@@ -72,6 +79,7 @@ def save_fit(state: FitState) -> State:
         "version": VERSION,
         **_stored(state.model, _MODEL_KEYS),
         "robust": state.robust and _stored(state.robust, _ROBUST_KEYS),
+        "side_conditions": state.model.side and _stored(state.model.side, _SIDE_KEYS),
         "solution": _stored(state.results, _SOLUTION_KEYS),
         "data": _save_data(state.source),
     }
@@ -79,7 +87,8 @@ def save_fit(state: FitState) -> State:
 
 def load_fit(saved: State) -> FitState:
     saved = current_fit(saved)
-    model = Model(**_fields(saved, _MODEL_KEYS))
+    side = saved.get("side_conditions")
+    model = Model(**_fields(saved, _MODEL_KEYS), side=side and SideConditions(**_fields(side, _SIDE_KEYS)))
     results = MemberResults(**_fields(saved["solution"], _SOLUTION_KEYS))
     state = FitState(model, _load_data(saved["data"], model), results)
     return state.with_robust(Robust(**_fields(saved["robust"], _ROBUST_KEYS))) if saved["robust"] else state
@@ -150,7 +159,7 @@ def _load_problem(data: State, model: Model) -> Problem:
         X=_load_array(data["X"]),
         y=_load_array(data["y"]),
         weights=_load_array(data["weights"]),
-        options=SolveOptions(intercept=model.intercept, **_fields(data, _OPTION_KEYS)),
+        options=SolveOptions(intercept=model.intercept, side=model.side, **_fields(data, _OPTION_KEYS)),
         has_responses=model.has_responses,
         names=model.names,
         labels=labels_in(axes, "rows"),
