@@ -68,8 +68,7 @@ bool RowDescriber::doubles_serve(const DescribedTile& tile, Index i) const {
   double terms = 0;
   for (Index j = 0; j < rows.columns; ++j)
     terms += rescaled(std::abs(column_of(tile.rows, j)[i]), -statistics.column_exponent(j)) * sensitivity_[j];
-  return root * terms < (is_stiff ? tuning::most_stiff_cancellation : tuning::most_cancellation) &&
-         tile.one_minus_leverage()[i] > tuning::leverage_gap &&
+  return root * terms < most_cancellation && tile.one_minus_leverage()[i] > tuning::leverage_gap &&
          root * reach_ <= tuning::most_reach * solution.norm[0];
 }
 

@@ -67,6 +67,8 @@ class RowDescriber {
   // A row whose 1 - leverage is below the first is taken to be fitted exactly, and is listed. Below the
   // second, 1 - leverage is lost to rounding and given as zero.
   double interpolated_below = -HUGE_VAL, lost_below = -HUGE_VAL;
+  // After a solve in multiprecision, a row of Q whose terms are larger than this is computed in it too.
+  double most_cancellation = is_stiff ? tuning::most_stiff_cancellation : tuning::most_cancellation;
 
  private:
   bool describe_next(DescribedTile& tile, Index& cursor, Index end) const;

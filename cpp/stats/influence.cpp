@@ -103,6 +103,24 @@ HighLeverages write_smoother(const RowDescriber& describer, const Results& resul
   return std::move(*high);
 }
 
+// Where the penalty alone settles a direction, F is large along it and Q small, and their product with `root`
+// has the square of the condition in its error. Columns that were changed have been certified to that.
+bool sandwich_cancels(const Solution& solution, const double* root, Index p) {
+  const double error = unit_roundoff * solution.condition;
+  if (solution.basis || error * solution.condition <= tuning::covariance_tolerance) return false;
+  const double size = length_of(root, p * p);
+  for (Index j = 0; j < p; ++j) {
+    Vector product(solution.rank);
+    for (Index s = 0; s < solution.rank; ++s)
+      add_multiple(product.data(), solution.cov_factor[j][s], root + s * p, s + 1);
+    const double length = length_of(product.data(), solution.rank);
+    if (length > 0 && error * size * length_of(solution.cov_factor[j], solution.rank) >
+                          tuning::covariance_tolerance * length)
+      return true;
+  }
+  return false;
+}
+
 // The `high` rows have leverage 1 exactly if the rank falls by one for each when they are left out, as for a
 // group of one row; a penalty's rows stay. Otherwise they are outliers, and this returns how far.
 std::optional<Escalation> find_outliers(const RowSource& source, const ReducedRows& factor, Index rank,
@@ -150,9 +168,12 @@ std::optional<Escalation> describe_rows(const RowSource& source, const ReducedRo
                                         const Solution& solution, const Results& results, Index member,
                                         bool is_final) {
   const Rows& rows = *source.rows();
-  const bool wants_scores = results.sandwiches && !results.sandwiches->leverage;
+  const bool wants_smoother = results.sandwiches && results.sandwiches->leverage,
+             wants_scores = results.sandwiches && !wants_smoother;
   RowDescriber describer(rows, factor, solution, wants_scores);
   const bool in_doubles = !solution.multiprecision, is_settled = is_final && !in_doubles;
+  const bool may_cancel = results.sandwiches && source.penalty();
+  if (may_cancel && is_final) describer.most_cancellation = tuning::most_stiff_cancellation;
   if (describer.is_stiff && solution.condition > tuning::stiff_condition && in_doubles && !is_final)
     return Escalation{};
   const auto run_pass = [&] {
@@ -160,8 +181,8 @@ std::optional<Escalation> describe_rows(const RowSource& source, const ReducedRo
       return write_sandwich(describer, *results.sandwiches, member, !describer.is_stiff && !is_settled);
     const bool has_absent = source.count() < rows.count;
     if (has_absent) clear_rows(rows, results, member);
-    return results.sandwiches ? write_smoother(describer, results, member, source.count())
-                              : write_influence(describer, results, member, has_absent);
+    return wants_smoother ? write_smoother(describer, results, member, source.count())
+                          : write_influence(describer, results, member, has_absent);
   };
 
   // The pass takes the leverages that rounding may have brought too near 1 to be 1, as they commonly are.
@@ -177,6 +198,9 @@ std::optional<Escalation> describe_rows(const RowSource& source, const ReducedRo
     run_pass();
     return {};
   }
+  const Index p = rows.columns;
+  if (may_cancel && !is_final && sandwich_cancels(solution, results.sandwiches->root + member * p * p, p))
+    return Escalation{};
   const bool by_weight = !is_final && in_doubles && high.least_gap < doubtful &&
                          factor.statistics.weight_ratio() > tuning::unequal_weights;
   return by_weight ? std::optional(Escalation{}) : std::nullopt;
