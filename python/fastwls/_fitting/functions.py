@@ -252,8 +252,10 @@ def _has_cheap_covariance(data: FitData) -> bool:
 
 
 def _first_detail(data: FitData) -> Detail:
-    if _has_cheap_covariance(data):  # but a penalised one comes from a pass of its own
-        return Detail.NORMS if has_penalty(data.problem.options.side) else Detail.COVARIANCE
+    if has_penalty(data.problem.options.side):
+        return Detail.COEFFICIENTS  # the rest comes from one more pass
+    if _has_cheap_covariance(data):
+        return Detail.COVARIANCE
     # Twelve digits of a fill value's own coefficient would leave the others none. Certifying the residual's
     # length recovers them.
     y = data.problem.y

@@ -10,7 +10,7 @@ from .._native import Array
 from .._solving.members import Solved
 from .equalities import Equalities
 from .scaling import normalized, row_lengths
-from .smoother import Smoother
+from .smoother import Loadings
 
 # Each of these is relative, and tells a quantity that is zero in theory from one that is merely small.
 _ESTIMABLE = 1e-8  # L times a null vector, beside its terms; half the digits, since the caller rounded L
@@ -44,14 +44,14 @@ class Covariance:
         self,
         results: Solved,
         deviation: Any,
-        filling: Sandwich | Smoother | None,
+        filling: Sandwich | Loadings | None,
         epsilon: Any,
         equalities: Equalities | None,
     ) -> None:
         """`epsilon` is that of the type that stored each coefficient's column."""
         self.cov_factor = (filling or results).cov_factor
         self.sandwich = filling if isinstance(filling, Sandwich) else None
-        self.smoother = filling if isinstance(filling, Smoother) else None
+        self.root = filling.root if isinstance(filling, Loadings) else None
         self.deviation, self.epsilon, self.equalities = deviation, epsilon, equalities
         self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
@@ -145,7 +145,7 @@ class Covariance:
     def _times_errors(self, rows: Array) -> Array:
         """Multiply rows in Q's coordinates by a root of the covariance of Q'y."""
         if not self.sandwich:
-            rows = rows @ self.smoother.root if self.smoother else rows
+            rows = rows if self.root is None else rows @ self.root
             scaled: Array = rows * np.expand_dims(self.deviation, (-1, -2))
             return scaled
         direction, size = normalized(rows)

@@ -10,9 +10,9 @@ import numpy as np
 from .._data.rows import FitData, Influence, for_one_copy
 from .._data.side import has_penalty
 from .._input.problem import Problem
-from .._native import Array, Detail, SideConditions
+from .._native import Array, Detail
 from .._solving.members import solve_members
-from .smoother import Smoother, penalty_gradient
+from .smoother import LeftOut
 from .state import FitState
 
 # Taking a row's part from rss leaves seven of its ten digits at this share. Below it the other rows are
@@ -48,8 +48,8 @@ class Diagnostics:
     @cached_property
     def influence(self) -> Influence:
         state, results = self.state, self.state.results
-        if state.smoothed:
-            return state.smoothed.influence or self.data.influence()
+        if state.smoother:
+            return state.smoother.influence
         if type(self.data) is FitData and not np.count_nonzero(results.nobs - state.free_parameters):
             # The fit passes through every row, so each has leverage one.
             zeros = np.where(self.data.weights > 0, 0.0, np.nan)
@@ -78,10 +78,9 @@ class Diagnostics:
 
     @cached_property
     def leverage(self) -> Array:
-        smoothed = self.state.smoothed
-        if not smoothed or smoothed.leverage is None:
+        if not (smoother := self.state.smoother):
             return 1 - self.one_minus_leverage
-        return smoothed.leverage / self.data.weights if self.state.model.frequency else smoothed.leverage
+        return smoother.leverage / self.data.weights if self.state.model.frequency else smoother.leverage
 
     @cached_property
     def _roots(self) -> Array:
@@ -89,8 +88,7 @@ class Diagnostics:
         data = self.data
         roots = 1.0 if self.state.model.frequency else np.sqrt(data.resolved.plain_weights())
         exponent = np.nan_to_num(data.by_row(self.state.with_norms.exponent)).astype(int)
-        scaled: Array = np.ldexp(roots, -exponent)
-        return scaled
+        return np.asarray(np.ldexp(roots, -exponent))
 
     @cached_property
     def standardized(self) -> Array:
@@ -107,10 +105,7 @@ class Diagnostics:
             return self.standardized
         data = self.data
         df = np.broadcast_to(data.by_row(self.state.df_resid), self.standardized.shape)
-        if (smoothed := self.state.smoothed) and self.state.side:
-            df_left, rss_left, terms = self._without_penalised_row(df, smoothed.smoother, self.state.side)
-        else:
-            df_left, rss_left, terms = self._without_row(df)
+        df_left, rss_left, terms = self._left_out(df)
         studentized: Array = self.standardized * np.sqrt(df_left / rss_left)
         if (outlying := rss_left < _LEAST_SHARE_LEFT * terms).any():
             rest = data.map_without(_refit, np.nonzero(outlying), self.state.model.frequency)
@@ -118,37 +113,15 @@ class Diagnostics:
                 np.broadcast_to(data.by_row(part), df.shape)[outlying]
                 for part in (self.state.deviation, self.state.with_norms.exponent, self.state.nobs)
             )
-            df_left = nobs - 1 - rest.rows + rest.residual_trace if self.state.smoothed else df_left[outlying]
+            df_left = nobs - 1 - rest.rows + rest.residual_trace if self.state.smoother else df_left[outlying]
             ratio = np.ldexp(deviation / rest.residual_norm, exponent.astype(int) - rest.exponent)
             studentized[outlying] = self.standardized[outlying] * np.sqrt(df_left) * ratio
         return studentized
 
-    def _without_row(self, df: Array) -> tuple[Array, Array, Array]:
-        """Return df_resid and rss / scale without each row, and the size of the latter's terms."""
-        return df - 1, np.where(df > 1, df - np.square(self.standardized), np.nan), df
-
-    def _without_penalised_row(
-        self, df: Array, smoother: Smoother, side: SideConditions
-    ) -> tuple[Array, Array, Array]:
-        """The same where H, the hat matrix, is no projector.
-
-        Leaving out row i adds column i of H, times e_i / (1 - h_i), to the weighted residuals e. The results
-        then need H e and the diagonal of H^2, which a projector would make zero and h.
-        """
-        state = self.state
-
-        exponent = np.expand_dims(state.with_norms.exponent, (-1, -2))
-        factor = np.where(state.covariance.kept[..., None, :], smoother.cov_factor, 0)
-        gradient = penalty_gradient(side, np.ldexp(factor, -exponent), state.results.coef)
-        pull = np.ldexp(gradient[..., None], -exponent) / np.expand_dims(state.deviation, (-1, -2))
-        products = self.data.times_rows(factor @ np.concatenate([pull, smoother.root], axis=-1))
-        products *= self._roots[..., None]
-        smoothed_residual, squared = products[..., 0], np.square(products[..., 1:]).sum(axis=-1)
-        gap = self.one_minus_leverage
-        shift = self.standardized / np.sqrt(gap)
-        df_left = df - gap - (squared - np.square(self.leverage)) / gap
-        rss_left = df + shift * (2 * smoothed_residual - shift * (1 - squared))
-        return df_left, rss_left, df + np.square(shift)
+    def _left_out(self, df: Array) -> LeftOut:
+        if smoother := self.state.smoother:
+            return smoother.left_out(self._roots, self.state.deviation, df, self.one_minus_leverage)
+        return LeftOut(df - 1, np.where(df > 1, df - np.square(self.standardized), np.nan), df)
 
     @property
     def cooks_distance(self) -> Array:

@@ -6,6 +6,7 @@ covariance is scale * F (Q'Q) F'. Without a penalty Q'Q is the identity.
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,37 +15,86 @@ from .. import _core
 from .._data.partitions import Partition
 from .._data.rows import FitData, Influence
 from .._input.problem import Problem
-from .._native import Array, SideConditions
+from .._native import Array, Detail, SideConditions
+from .._solving.members import Solved
 
 
-class Smoother(NamedTuple):
+class Loadings(NamedTuple):
+    """The covariance is scale * S S', with S = cov_factor root, in the units of Results.cov_factor."""
+
+    cov_factor: Array
+    root: Array
+
+
+class LeftOut(NamedTuple):
+    """For each row, of the fit without it."""
+
+    df_resid: Array
+    rss: Array  # over the whole fit's scale
+    terms: Any  # the size of those that were summed to get rss
+
+
+class _Sums(NamedTuple):
     cov_factor: Array  # the F that made this Q
     root: Array  # times its transpose, Q'Q
     trace: Any  # of H
     residual_trace: Any  # of I - H. Each of the two is summed from its own terms, since either may be tiny
 
 
-class Smoothed(NamedTuple):
-    """What one pass over the rows finds. Groups and windows describe their rows in another."""
+class Smoother:
+    """One pass over the rows finds everything. Groups and windows describe their rows in another."""
 
-    smoother: Smoother
-    influence: Influence | None
-    leverage: Array | None
+    def __init__(self, data: FitData, side: SideConditions) -> None:
+        """`side` broadcasts over the members."""
+        self.data, self.side = data, side
+        self._found = None if isinstance(data, Partition) else _describe(data.problem)
+        sums = _sums(self._found) if self._found else data.map_members(lambda batch: _sums(_describe(batch)))
+        self.loadings = Loadings(sums.cov_factor, sums.root)
+        self.trace, self.residual_trace = sums.trace, sums.residual_trace
+
+    @cached_property
+    def with_norms(self) -> Solved:
+        return self._found.results if self._found else self.data.solve(Detail.NORMS)
+
+    @cached_property
+    def influence(self) -> Influence:
+        found = self._found
+        return Influence(found.residual, found.one_minus_leverage) if found else self.data.influence()
+
+    @property
+    def leverage(self) -> Array:
+        return self._found.leverage if self._found else 1 - self.influence.one_minus_leverage
+
+    def left_out(self, roots: Array, deviation: Any, df: Array, gap: Array) -> LeftOut:
+        """The arguments are as in Diagnostics; `gap` is 1 - leverage.
+
+        Leaving out row i adds column i of H, times e_i / (1 - h_i), to the weighted residuals e. That brings
+        in H e and the diagonal of H^2, which would be zero and h if H were a projector.
+        """
+        results, (factor, root) = self.with_norms, self.loadings
+        exponent, rank = (np.expand_dims(part, (-1, -2)) for part in (results.exponent, results.rank))
+        factor = np.where(np.arange(factor.shape[-1]) < rank, factor, 0)
+        gradient = _penalty_gradient(self.side, np.ldexp(factor, -exponent), results.coef)
+        pull = np.ldexp(gradient[..., None], -exponent) / np.expand_dims(deviation, (-1, -2))
+        products = self.data.times_rows(factor @ np.concatenate([pull, root], axis=-1)) * roots[..., None]
+        smoothed_residual, squared = products[..., 0], np.square(products[..., 1:]).sum(axis=-1)
+        shift = self.influence.residual * roots / self.data.by_row(deviation) / gap
+        return LeftOut(
+            df - gap - (squared - np.square(1 - gap)) / gap,
+            df + shift * (2 * smoothed_residual - shift * (1 - squared)),
+            df + np.square(shift),
+        )
 
 
-def smooth(data: FitData) -> Smoothed:
-    if isinstance(data, Partition):
-        return Smoothed(data.map_members(lambda problem: _smooth_batch(problem).smoother), None, None)
-    return _smooth_batch(data.problem)
+def _describe(problem: Problem) -> _core.Smoothing:
+    return _core.describe_smoother(problem.X, problem.y, problem.weights, problem.options)
 
 
-def _smooth_batch(problem: Problem) -> Smoothed:
-    found = _core.describe_smoother(problem.X, problem.y, problem.weights, problem.options)
-    smoother = Smoother(found.results.cov_factor, found.root, found.trace, found.residual_trace)
-    return Smoothed(smoother, Influence(found.residual, found.one_minus_leverage), found.leverage)
+def _sums(found: _core.Smoothing) -> _Sums:
+    return _Sums(found.results.cov_factor, found.root, found.trace, found.residual_trace)
 
 
-def penalty_gradient(side: SideConditions, factor: Array, coef: Array) -> Array:
+def _penalty_gradient(side: SideConditions, factor: Array, coef: Array) -> Array:
     """Return F' P b, with P the penalty's matrix. At the minimum it is Q' times the weighted residuals."""
     gradient = np.zeros_like(coef[..., None, :])
     if side.ridge is not None:

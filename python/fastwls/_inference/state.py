@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.partitions import Partition
 from .._data.rows import FitData, with_intercept
 from .._data.side import broadcastable, has_penalty, penalised_members
 from .._data.totals import Totals, totals_of_rows
@@ -19,7 +20,8 @@ from .covariance import Covariance, Sandwich, Wald
 from .equalities import Equalities, null_model, with_those_of_penalty
 from .exactness import Exactness, examine_rows, may_be_exact
 from .robust import Robust, estimate_sandwich
-from .smoother import Smoothed, smooth
+from .smoother import Smoother
+from .wide_smoother import WideSmoother, is_wide_ridge
 
 
 class NoRowsError(AttributeError, ValueError):
@@ -76,7 +78,9 @@ class FitState:
 
     @cached_property
     def with_norms(self) -> Solved:
-        return self.results if self.results.residual_norm is not None else self.data.solve(Detail.NORMS)
+        if self.results.residual_norm is not None:
+            return self.results
+        return self.smoother.with_norms if self.smoother else self.data.solve(Detail.NORMS)
 
     @cached_property
     def with_covariance(self) -> Solved:
@@ -96,8 +100,10 @@ class FitState:
     @cached_property
     def side(self) -> SideConditions | None:
         """With arrays that broadcast over the members."""
-        return self.model.side and broadcastable(
-            self.data.problem.options.side, len(self.data.problem.row_shape) - 1
+        if self.model.side is None:
+            return None
+        return broadcastable(
+            self.data.problem.options.side, np.ndim(self.results.rank) - isinstance(self.data, Partition)
         )
 
     @cached_property
@@ -106,8 +112,13 @@ class FitState:
         return None if side is None or side.matrix is None else Equalities(side.matrix, side.epsilon)
 
     @cached_property
-    def smoothed(self) -> Smoothed | None:
-        return smooth(self.data) if has_penalty(self.model.side) else None
+    def smoother(self) -> Smoother | WideSmoother | None:
+        """None unless there is a penalty."""
+        if not (side := self.side) or not has_penalty(side):
+            return None
+        if side.ridge is not None and not self.model.frequency and is_wide_ridge(self.data, side, self.rank):
+            return WideSmoother(self.data, side.ridge)
+        return Smoother(self.data, side)
 
     @cached_property
     def is_penalised(self) -> Any:
@@ -123,15 +134,15 @@ class FitState:
     @property
     def parameters(self) -> Any:
         """The effective number, which is the sum of the leverages."""
-        if not self.smoothed:
+        if not self.smoother:
             return self.free_parameters
-        return np.where(self.is_penalised, self.smoothed.smoother.trace, self.free_parameters)
+        return np.where(self.is_penalised, self.smoother.trace, self.free_parameters)
 
     @property
     def df_resid(self) -> Any:
-        if self.model.side is None or not self.smoothed:
+        if self.model.side is None or not self.smoother:
             return self.nobs - self.free_parameters
-        effective = self.nobs - self.results.nobs + self.smoothed.smoother.residual_trace
+        effective = self.nobs - self.results.nobs + self.smoother.residual_trace
         return np.where(self.is_penalised, effective, self.nobs - self.free_parameters)
 
     @property
@@ -175,13 +186,13 @@ class FitState:
         epsilon = 0.0 if stored is None else np.append([0.0] * self.model.intercept, stored)
         if self.sandwich:  # it brings its own factor and scale, so neither needs another solve
             return Covariance(self.results, None, self.sandwich, epsilon, self.equalities)
-        if self.smoothed:
-            return Covariance(self.results, self.deviation, self.smoothed.smoother, epsilon, self.equalities)
+        if self.smoother:
+            return Covariance(self.results, self.deviation, self.smoother.loadings, epsilon, self.equalities)
         return Covariance(self.with_covariance, self.deviation, None, epsilon, self.equalities)
 
     @cached_property
     def stderr(self) -> Array:
-        if self.robust or self.smoothed:
+        if self.robust or self.smoother:
             return self.covariance.deviations(None)
         stderr: Array = self.with_covariance.unit_stderr * self.deviation[..., None]
         return stderr
@@ -303,7 +314,12 @@ class FitState:
 
     @property
     def cond(self) -> Any:
-        return self.covariance.condition() + 0 * self.with_norms.residual_norm
+        covariance = (
+            Covariance(self.with_covariance, None, None, 0.0, self.equalities)
+            if self.smoother
+            else self.covariance
+        )
+        return covariance.condition() + 0 * self.with_norms.residual_norm
 
     def design(self, X: Array) -> Array:
         return with_intercept(X) if self.model.intercept else X

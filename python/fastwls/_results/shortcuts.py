@@ -46,11 +46,31 @@ def _is_inexact(state: FitState) -> bool:
     """Whether it is a single fit whose residuals are clearly more than rounding."""
     results = state.results
     return (
-        type(state.source) is FitData and type(results.residual_norm) is float and not may_be_exact(results)
+        type(state.source) is FitData
+        and type(results.residual_norm) is float
+        and not state.model.side
+        and not may_be_exact(results)
     )
 
 
+def _penalised_stderr(state: FitState) -> Array | None:
+    results, model = state.results, state.model
+    if type(results.rank) is not int or results.rank < len(results.coef) or model.frequency or state.robust:
+        return None
+    with np.errstate(all="ignore"):
+        if model.scale is not None or not (smoother := state.smoother):
+            return None
+        df, (factor, root) = float(smoother.residual_trace), smoother.loadings
+        squares = np.square(factor.dot(root)).sum(axis=1)
+    if not df > 0 or not _MODERATE**-2 < min(listed := squares.tolist()) <= max(listed) < _MODERATE**2:
+        return None
+    errors: Array = np.sqrt(squares) * (smoother.with_norms.residual_norm / math.sqrt(df))
+    return errors
+
+
 def stderr(state: FitState) -> Array | None:
+    if state.model.side:
+        return _penalised_stderr(state)
     deviation = _deviation(state)
     return None if deviation is None else state.results.unit_stderr * deviation
 

@@ -39,7 +39,7 @@ def summarize(fit: Statistics) -> Summary:
     method = "Weighted" if state.model.is_weighted else "Ordinary"
     if isinstance(state.source, Whitened):
         method = "Generalised"
-    kinds = ["penalised"] * bool(state.smoothed) + ["constrained"] * bool(state.equalities)
+    kinds = ["penalised"] * bool(state.smoother) + ["constrained"] * bool(state.equalities)
     title = f"{method} least squares" + f" ({' and '.join(kinds)})" * bool(kinds)
     letter = "z" if state.test_df is None else "t"
     shape = np.shape(state.results.rank)
@@ -68,7 +68,7 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         return format(np.asarray(getattr(fit, name))[member], spec)
 
     state = fit._state
-    known, df = state.model.scale is not None, value("df_resid", ".6g" if state.smoothed else "d")
+    known, df = state.model.scale is not None, value("df_resid", ".6g" if state.smoother else "d")
     lines = [
         f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {df}, "
         f"{'known ' * known}scale {value('scale')}",
@@ -81,7 +81,7 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
     if state.equalities:
         count = np.broadcast_to(state.equalities.count, np.shape(state.rank))[member]
         lines.append(f"independent constraints {count}")
-    if state.smoothed:
+    if state.smoother:
         effective = np.asarray(state.parameters)[member]
         lines.append(f"effective df {effective:.6g}; errors and tests leave out the penalty's bias")
     if state.robust:
