@@ -130,6 +130,9 @@ inline constexpr double equality_rounding = 0x1p-46, contradiction_margin = 4;
 inline constexpr int block_pivoting_chances = 3, block_pivoting_steps = 12;
 // Each pass over the rows may also change which bounds hold, so there are more than refinement_steps.
 inline constexpr int constrained_rounds = 8;
+// Steps of the descent for each column. The guess may stop short; the exact one always ends, commonly after
+// one step for each, and its limit only guards against a fault.
+inline constexpr Index descent_steps_per_column = 6, exact_steps_per_column = 1000;
 // A residual within this many times the roundoff of an exact fit says nothing of which bounds hold.
 inline constexpr double exact_fit_margin = 8;
 // A multiplier in multiprecision is zero below this many bits beyond the range of the weights. Its rounding

@@ -5,7 +5,19 @@ import re
 from pathlib import Path
 
 CPP = Path(__file__).parents[1] / "cpp"
-LAYERS = ["support", "lapack", "kernel", "rows", "factor", "accuracy", "rank", "stats", "driver", "bindings"]
+LAYERS = [
+    "support",
+    "lapack",
+    "kernel",
+    "rows",
+    "factor",
+    "accuracy",
+    "rank",
+    "constrain",
+    "stats",
+    "driver",
+    "bindings",
+]
 SOURCES = {path.relative_to(CPP): path.read_text() for path in CPP.glob("*/*.?pp")}
 
 

@@ -32,6 +32,8 @@ class BigFloat {
   BigFloat operator-(const BigFloat& other) const { return add(other, !other.negative_); }
   BigFloat operator*(const BigFloat& other) const;
   BigFloat reciprocal() const;
+  BigFloat operator/(const BigFloat& other) const { return *this * other.reciprocal(); }
+  bool operator<(const BigFloat& other) const { return (other - *this).is_positive(); }
 
  private:
   BigFloat add(const BigFloat& other, bool other_negative) const;

@@ -18,6 +18,14 @@ static constexpr double rank_tolerance_for(double epsilon) {
   return 2 * epsilon > tuning::rank_tolerance ? 2 * epsilon : tuning::rank_tolerance;
 }
 
+// What a path can prove of its answer. Each error is a bound, and is infinite or NaN where there is none.
+template <class Value>
+struct ErrorBound {
+  Value coef_error, scale;  // the largest error[j] * size[j], and what the promise measures it against
+  Value norm_error, norm;   // of the weighted residual
+  Value covariance_error;   // relative
+};
+
 namespace {
 
 [[maybe_unused]] inline double root(double x) { return __builtin_sqrt(x); }
@@ -104,14 +112,6 @@ template <class Value>
 Value roundoff_of(Value y_length, Value terms, const Precision& precision) {
   return precision.response * y_length + double_epsilon * terms;
 }
-
-// What a path can prove of its answer. Each error is a bound, and is infinite or NaN where there is none.
-template <class Value>
-struct ErrorBound {
-  Value coef_error, scale;  // the largest error[j] * size[j], and what the promise measures it against
-  Value norm_error, norm;   // of the weighted residual
-  Value covariance_error;   // relative
-};
 
 template <class Value>
 auto certifies_covariance(const ErrorBound<Value>& bound, Detail detail) {

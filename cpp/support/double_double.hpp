@@ -19,5 +19,12 @@ void add_double_double(Real& high, Real& low, Real other, Real other_low) {
   two_sum(sum, error + (low + other_low), high, low);
 }
 
+// (high, low) += a * (b + b_low)
+[[maybe_unused]] inline void add_exact_product(double& high, double& low, double a, double b,
+                                               double b_low = 0) {
+  const double product = a * b;
+  add_double_double(high, low, product, __builtin_fma(a, b, -product) + a * b_low);
+}
+
 }  // namespace
 }  // namespace fastwls

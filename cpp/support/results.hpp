@@ -9,19 +9,20 @@ namespace fastwls {
 enum class Detail { coefficients, norms, covariance, influence };
 
 // The ways to an answer. driver/plan.cpp chooses which may start; the data decides where they end.
-#define FASTWLS_PATHS(X)   \
-  X(lanes)                 \
-  X(lanes_double_double)   \
-  X(windows)               \
-  X(windows_double_double) \
-  X(projection)            \
-  X(dual_ridge)            \
-  X(cholesky)              \
-  X(cholesky_refined)      \
-  X(active_set)            \
-  X(active_set_refined)    \
-  X(transposed)            \
-  X(underdetermined)       \
+#define FASTWLS_PATHS(X)    \
+  X(lanes)                  \
+  X(lanes_double_double)    \
+  X(windows)                \
+  X(windows_double_double)  \
+  X(projection)             \
+  X(dual_ridge)             \
+  X(cholesky)               \
+  X(cholesky_refined)       \
+  X(active_set)             \
+  X(active_set_refined)     \
+  X(active_set_householder) \
+  X(transposed)             \
+  X(underdetermined)        \
   X(householder) X(lapack) X(refined) X(multiprecision) X(minimum_norm) X(truncated_svd) X(empty)
 
 #define FASTWLS_ENUMERATOR(name) name,
