@@ -52,6 +52,9 @@ void write_data_fit(const Rows& rows, const Slot& slot) {
   const Summary sums = pass.scan(rows);
   for (Index c = 0; c < k; ++c) {
     const Index member = member_of(slot, c);
+    if (std::ranges::any_of(results.coef + member * p, results.coef + (member + 1) * p,
+                            [](double b) { return std::isnan(b); }))
+      continue;
 
     results.residual_norm[member] = std::sqrt(pass.squares(sums, c));
     results.exponent[member] = statistics.column_exponent(p + c) + statistics.root_exponent();

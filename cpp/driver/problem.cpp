@@ -7,7 +7,6 @@
 #include "driver/from_factor.hpp"
 #include "driver/write.hpp"
 #include "factor/tsqr.hpp"
-#include "stats/influence.hpp"
 
 namespace fastwls {
 namespace {
@@ -17,8 +16,7 @@ bool write_if_empty(const RowSource& source, const SolveOptions& options, const 
   if (source.count() >= options.min_rows) return false;
   const Rows& rows = *source.rows();
   for (Index c = 0; c < rows.responses; ++c)
-    write_empty(slot.results, member_of(slot, c), rows.columns, source.count());
-  if (slot.results.detail >= Detail::influence) clear_rows(rows, slot.results, member_of(slot, 0));
+    write_no_answer(rows, slot.results, member_of(slot, c), source.count());
   return true;
 }
 

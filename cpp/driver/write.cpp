@@ -1,5 +1,7 @@
 #include "driver/write.hpp"
 
+#include "stats/influence.hpp"
+
 namespace fastwls {
 namespace {
 
@@ -45,6 +47,11 @@ void write(const Solution& solution, const ReducedRows& factor, Index count, con
     write_covariance(solution, scaling, y_exponent, results.cov_factor + member * p * p,
                      results.unit_stderr + member * p);
   }
+}
+
+void write_no_answer(const Rows& rows, const Results& results, Index member, Index count) {
+  write_empty(results, member, rows.columns, count);
+  if (results.detail >= Detail::influence) clear_rows(rows, results, member);
 }
 
 void write_empty(const Results& results, Index member, Index columns, Index count) {

@@ -17,5 +17,7 @@ inline void write(const Solution& solution, const ReducedRows& factor, const Row
 
 // For a member with too few rows.
 void write_empty(const Results& results, Index member, Index columns, Index count);
+// The same, with any per-row results.
+void write_no_answer(const Rows& rows, const Results& results, Index member, Index count);
 
 }  // namespace fastwls
