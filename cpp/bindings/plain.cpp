@@ -167,7 +167,8 @@ class PlainSide {
   bool read_penalty(py::handle penalty) {
     if (penalty.is_none()) return true;
     if (p_ == 0 || !read_numbers(penalty, 2, 2, p_, penalty_)) return false;
-    options_.penalty.matrix = penalty_.data(), options_.penalty.rows = penalty_.size() / p_;
+    if (std::ranges::count(penalty_, 0.0) < penalty_.size())
+      options_.penalty.matrix = penalty_.data(), options_.penalty.rows = penalty_.size() / p_;
     return are_finite(penalty_);
   }
 
@@ -328,11 +329,31 @@ py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::opti
                         filled({&side, 1}, narrow, [&](Index i) { return singular[i]; }));
 }
 
+// The coefficients and the residual's length, which is 0 if it is only rounding.
+py::object nnls_plain(py::handle a, py::handle b) {
+  const py::object x = unlisted(a), y = unlisted(b);
+  const auto problem = plain_problem(x, y, Py_None, false, false);
+  if (!problem || problem->batch.sizes.size() > 0 || problem->rows.count == 0 || problem->rows.columns == 0)
+    return py::none();
+  const Vector low(problem->rows.columns);
+  Vector high(low.size(), uninitialized);
+  std::ranges::fill(high, HUGE_VAL);
+  const Outputs outputs(Shape(), 0, low.size(), Detail::norms);
+  const Results& results = outputs.results;
+  if (!try_solve(*problem,
+                 {.constraints = {.low = {low.data()}, .high = {high.data()}, .matrix = {}, .target = {}}},
+                 results))
+    return py::none();
+  const double norm = *results.residual_norm > *results.roundoff ? *results.residual_norm : 0;
+  return py::make_tuple(outputs.coef, rescaled(norm, static_cast<int>(*results.exponent)));
+}
+
 }  // namespace
 
 void bind_plain(py::module_& module) {
   if (PyModule_AddFunctions(module.ptr(), fast_functions) != 0) throw py::error_already_set();
   module.def("lstsq_plain", lstsq_plain);
+  module.def("nnls_plain", nnls_plain);
 }
 
 }  // namespace fastwls::bindings

@@ -8,7 +8,7 @@
 #include "driver/constrained_task.hpp"
 #include "driver/data_fit.hpp"
 #include "driver/plan.hpp"
-#include "driver/problem.hpp"
+#include "driver/unconstrained.hpp"
 #include "factor/tsqr.hpp"
 #include "rows/views.hpp"
 
@@ -141,8 +141,9 @@ class LaterStages {
 
   // The ordinary stages then give the covariance, the null space and the rows' results, in multiprecision.
   void solve_with_heavy_rows() const {
-    solve_weighted(rows_, task_.options, as_rows(given_, tuning::exact_equality_bits),
-                   task_.slot_of(response_));
+    const WeightedEqualities heavy = as_rows(given_, tuning::exact_equality_bits);
+    with_data_fit(rows_, task_.slot_of(response_),
+                  [&](const Slot& slot) { solve_unconstrained(rows_, task_.options, slot, &heavy); });
     given_.pin(task_.slot.results.coef + member_of(task_.slot, response_) * p_);
   }
 

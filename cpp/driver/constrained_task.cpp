@@ -126,7 +126,7 @@ bool ConstrainedTask::write_with_covariance(Index response, const Iterate& itera
   std::copy_n(curvature.statistics.sizes.data(), p_, described.statistics.sizes.data());
   described.statistics.sizes[p_] = curvature.statistics.sizes[p_ + iterate.response];
   if (slot.results.detail >= Detail::influence &&
-      describe_rows(*source.rows(), described, solution, slot.results, member_of(slot, response), false))
+      describe_rows(source, described, solution, slot.results, member_of(slot, response), false))
     return false;
   fastwls::write(solution, described, source, slot_of(response));
   write(response, iterate, curvature, path, p_);

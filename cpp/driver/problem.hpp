@@ -9,8 +9,4 @@ namespace fastwls {
 // InvalidValue.
 void solve_problem(const Rows& rows, const SolveOptions& options, const Slot& slot);
 
-// The same with no bounds, and with equalities only as these heavy rows.
-void solve_weighted(const Rows& rows, const SolveOptions& options, const WeightedEqualities& equalities,
-                    const Slot& slot);
-
 }  // namespace fastwls

@@ -67,8 +67,9 @@ PenaltyRows::PenaltyRows(const RowStatistics& data, Index p, const Penalty& pena
       values_((penalty.ridge.data ? p : 0) + penalty.rows + equalities.rows.rows(), data.sizes.size()),
       weights_(values_.rows()) {
   if (penalty.ridge.data) add_ridge(penalty.ridge.data);
+  // A weight beyond the range of doubles acts no differently from the largest within it.
   for (const Index exponent : add_scaled(penalty.matrix, penalty.rows, p))
-    weights_[filled_++] = std::ldexp(1.0, static_cast<int>(-2 * exponent));
+    weights_[filled_++] = std::ldexp(1.0, static_cast<int>(-2 * std::max(exponent, -most_root_exponent)));
   add_scaled(equalities.rows.data(), equalities.rows.rows(), equalities.rows.columns());
   const double heaviest = std::accumulate(weights_.begin(), weights_.end(), data.weight_max,
                                           [](double a, double b) { return std::max(a, b); });
@@ -102,7 +103,7 @@ Indices PenaltyRows::add_scaled(const double* matrix, Index count, Index width) 
     for (Index j = 0; j < p_; ++j) {
       if (row[j] != 0) exponent = std::min(exponent, room[j] - std::ilogb(row[j]) - 1);
     }
-    exponents[i] = exponent == none ? 0 : std::clamp(exponent, -most_root_exponent, most_root_exponent);
+    exponents[i] = exponent == none ? 0 : std::clamp(exponent, -most_exponent, most_root_exponent);
     const double factor = std::ldexp(1.0, static_cast<int>(exponents[i]));
     for (Index j = 0; j < width; ++j) values_[filled_ + i][j] = row[j] * factor;
   }

@@ -110,7 +110,7 @@ class Results:
     @property
     def one_minus_leverage(self) -> _Doubles: ...
 
-# These three take a caller's own arguments, and return None unless they are plain and valid.
+# These four take a caller's own arguments, and return None unless they are plain and valid.
 def solve_plain(
     X: object,
     y: object,
@@ -126,6 +126,7 @@ def solve_plain(
     report_rank: Callable[[_Integers | int, _Integers | int, int, bool], None],
     /,
 ) -> _Array | None: ...
+def nnls_plain(A: object, b: object, /) -> tuple[_Doubles, float] | None: ...
 def lstsq_plain(
     a: object, b: object, weights: object, rcond: float | None, warn_of_cut: Callable[[], None], /
 ) -> tuple[_Array, _Array, np.int32, _Array] | None: ...

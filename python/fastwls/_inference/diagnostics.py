@@ -115,7 +115,9 @@ class Diagnostics:
             )
             df_left = nobs - 1 - rest.rows + rest.residual_trace if self.state.smoother else df_left[outlying]
             ratio = np.ldexp(deviation / rest.residual_norm, exponent.astype(int) - rest.exponent)
-            studentized[outlying] = self.standardized[outlying] * np.sqrt(np.where(df_left > 0, df_left, np.nan)) * ratio
+            studentized[outlying] = (
+                self.standardized[outlying] * np.sqrt(np.where(df_left > 0, df_left, np.nan)) * ratio
+            )
         return studentized
 
     def _left_out(self, df: Array) -> LeftOut:
