@@ -84,7 +84,7 @@ Call::Call(py::handle x_object, py::handle y_object, py::handle weights_object, 
   auto axes = try_batch(x, y, weights, given);
   if (!axes) throw py::value_error("the leading axes do not broadcast");
   batch = std::move(*axes);
-  read_side_conditions(FASTWLS_SETTING(side), rows.columns, batch, options);
+  read_side_conditions(FASTWLS_SETTING(side), rows.columns, batch.axes, batch.members(), options);
 }
 
 }  // namespace fastwls::bindings

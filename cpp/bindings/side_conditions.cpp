@@ -12,17 +12,17 @@ std::span<const double> values_in(py::handle object) {
 }
 
 // Sets of `size` numbers: one, or one for each index of some first axes of the batch.
-MemberValues sets_in(std::span<const double> values, Index size, const Batch& batch) {
+MemberValues sets_in(std::span<const double> values, Index size, Index members) {
   if (values.empty() || std::ssize(values) == size) return {values.empty() ? nullptr : values.data()};
   const Index sets = size > 0 ? std::ssize(values) / size : 0;
-  if (sets * size != std::ssize(values) || batch.members() % sets != 0)
+  if (sets * size != std::ssize(values) || members % sets != 0)
     throw py::value_error("a side condition does not fit the batch");
-  return {values.data(), size, std::max<Index>(1, batch.members() / sets)};
+  return {values.data(), size, std::max<Index>(1, members / sets)};
 }
 
-void stop_sharing(const MemberValues& values, Batch& batch) {
-  for (Index a = batch.axes.size() - 1, members = 1; values.step > 0 && a >= 0; --a)
-    batch.axes[a].only_y &= (members *= batch.axes[a].size) <= values.repeat;
+void stop_sharing(const MemberValues& values, std::span<Axis> axes) {
+  for (Index a = std::ssize(axes) - 1, members = 1; values.step > 0 && a >= 0; --a)
+    axes[a].only_y &= (members *= axes[a].size) <= values.repeat;
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ bool are_penalties(std::span<const double> values) {
   return are_finite(values) && std::ranges::all_of(values, [](double value) { return value >= 0; });
 }
 
-void read_side_conditions(py::handle side, Index p, Batch& batch, SolveOptions& options) {
+void read_side_conditions(py::handle side, Index p, std::span<Axis> axes, Index members,
+                          SolveOptions& options) {
   if (side.is_none()) return;
   const auto ridge = values_in(side.attr("ridge")), penalty = values_in(side.attr("penalty")),
              low = values_in(side.attr("low")), high = values_in(side.attr("high")),
@@ -44,15 +45,15 @@ void read_side_conditions(py::handle side, Index p, Batch& batch, SolveOptions& 
   if (!are_penalties(ridge) || !are_finite(penalty) || !are_finite(matrix) || !are_finite(target) ||
       low.empty() != high.empty() || (matrix.empty() && rows * p > 0))
     throw py::value_error("the side conditions are not valid");
-  options.penalty = {sets_in(ridge, p, batch), penalty.data(), p > 0 ? std::ssize(penalty) / p : 0};
-  options.constraints = {sets_in(low, p, batch),
-                         sets_in(high, p, batch),
-                         sets_in(matrix, rows * p, batch),
-                         sets_in(target, rows, batch),
+  options.penalty = {sets_in(ridge, p, members), penalty.data(), p > 0 ? std::ssize(penalty) / p : 0};
+  options.constraints = {sets_in(low, p, members),
+                         sets_in(high, p, members),
+                         sets_in(matrix, rows * p, members),
+                         sets_in(target, rows, members),
                          rows,
                          side.attr("epsilon").cast<double>()};
-  stop_sharing(options.penalty.ridge, batch);
-  stop_sharing(options.constraints.matrix, batch);
+  stop_sharing(options.penalty.ridge, axes);
+  stop_sharing(options.constraints.matrix, axes);
 }
 
 }  // namespace fastwls::bindings
