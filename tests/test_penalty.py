@@ -91,6 +91,12 @@ def test_the_penalty_is_on_the_scale_of_the_weights():
         exact.assert_minimiser(fastwls.solve(X, y, **given, penalty=L), X, y, np.full(20, 4.0), penalty=L)
 
 
+@pytest.mark.parametrize("size", [1e-20, 1e-100, 1e-200])
+def test_the_data_settle_what_the_heaviest_penalty_leaves_open(size):
+    X, y, w = ordinary(20, 4)
+    check(X * size, y * size, w, penalty=differences(4, 1))
+
+
 def test_a_penalty_of_nothing():
     X, y, w = ordinary(20, 4)
     for L in (np.zeros((2, 4)), np.empty((0, 4))):
