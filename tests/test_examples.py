@@ -4,12 +4,13 @@ import re
 import runpy
 from pathlib import Path
 
+import exact
 import fastwls
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from problems import by_numpy
+from problems import by_numpy, changed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +47,29 @@ def test_bootstrap():
     run = example("bootstrap")
     rows = np.repeat(np.arange(300), run["counts"][7])
     assert_allclose(run["draws"][7], by_numpy(*(run[name][rows] for name in ("X", "y", "weights"))))
+
+
+def test_unmixing():
+    run = example("unmixing")
+    assert_allclose(run["shares"].sum(axis=-1), 1, rtol=1e-13)
+    side = {"bounds": (0, None), "constraints": (np.ones(5), 1)}
+    for shares, pixel in zip(run["shares"][7, :8], run["image"][7], strict=False):
+        exact.assert_minimiser(shares, run["spectra"], pixel, 1 / run["sigma"] ** 2, **side)
+
+
+def test_pspline():
+    """The score from one fit is that of leaving each row out in turn."""
+    run = example("pspline")
+    X, y, w, best = (run[name] for name in ("X", "y", "weights", "best"))
+    penalty = run["strengths"][best] * run["differences"].T @ run["differences"]
+
+    def curve(weights):
+        return X @ np.linalg.solve(X.T * weights @ X + penalty, X.T @ (weights * y))
+
+    left_out = np.array([curve(changed(w, i, 0))[i] for i in range(len(y))])
+    assert run["scores"][best] == pytest.approx(w @ (y - left_out) ** 2, rel=1e-9)
+    assert_allclose(run["smooth"], curve(w), atol=1e-10)
+    assert 0 < best < len(run["strengths"]) - 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
