@@ -6,7 +6,19 @@ from importlib.util import find_spec
 import fused
 from report import print_cases
 
-from . import batches, dropins, ecosystem, escalation, inference, inputs, ordinary, partitions, real, shapes
+from . import (
+    batches,
+    constrained,
+    dropins,
+    ecosystem,
+    escalation,
+    inference,
+    inputs,
+    ordinary,
+    partitions,
+    real,
+    shapes,
+)
 
 _OF_CASES = [
     shapes.solve,
@@ -16,6 +28,7 @@ _OF_CASES = [
     escalation.escalation,
     dropins.dropins,
     batches.batches,
+    constrained.constrained,
     inference.fits,
     partitions.partitions,
     ecosystem.ecosystem,
@@ -27,6 +40,7 @@ _NEEDS = {
     "real": [find_spec("statsmodels"), find_spec("sklearn")],
     "yardstick": [fused.COMPILER],
     "ordinary": [find_spec("sklearn")],
+    "constrained": [find_spec("scipy")],
     "fits": [find_spec("statsmodels")],
     "partitions": [find_spec("polars_ols")],
     "ecosystem": [find_spec("dask"), find_spec("sklearn")],
