@@ -89,9 +89,10 @@ def nnls(A: ArrayLike, b: ArrayLike, *, maxiter: int | None = None) -> tuple[Arr
 
 
 def _dtype_of(given: Any, array: CoercedArray) -> np.dtype[Any]:
-    if isinstance(given, np.ndarray) and given.dtype.kind in "biufc":
-        return given.dtype
-    return array.values.dtype
+    """Coercion widens small types, which LAPACK's choice depends on."""
+    is_numeric = isinstance(given, np.ndarray) and given.dtype.kind in "biufc"
+    dtype: np.dtype[Any] = (given if is_numeric else array.values).dtype
+    return dtype
 
 
 def _lapack_dtype(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
