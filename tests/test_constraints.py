@@ -125,6 +125,14 @@ def test_side_conditions_far_larger_or_smaller_than_the_data():
         check(X, y, w, constraints=(np.ones(5), size))
 
 
+@pytest.mark.parametrize("span", [8, 14, 80])
+def test_shares_sum_to_one_in_wild_units(span):
+    for seed in range(10):
+        X, y, w = ordinary(20, 4, seed)
+        X *= 10 ** np.random.default_rng(seed).uniform(-span, span, 4)
+        assert check(X, 1e12 * y, w, **shares(4, high=None)).sum() == pytest.approx(1, abs=1e-12)
+
+
 def test_kernel_shap_gives_the_shapley_values():
     p = 7
     coalitions = np.array(list(itertools.product([0, 1], repeat=p)))
@@ -221,6 +229,9 @@ def test_a_redundant_equality_whose_terms_all_vanish():
     C, d = [[0, 1, 1], [-1, 0, 1], [1, 1, 0], [0, -1, 1]], [1, 1, 0, 1]
     for seed in range(5):
         assert_allclose(fastwls.solve(*ordinary(9, 3, seed), constraints=(C, d)), [0, 0, 1], atol=1e-14)
+    constraints = ([[1, -1, 0], [1, -1, -1], [0, 0, -1]], [-1, -1, 0])
+    for seed in range(20):
+        check(*ordinary(5, 3, seed), bounds=([-INF, -1, -1], [1, INF, INF]), constraints=constraints)
 
 
 def test_no_equalities_at_all():
