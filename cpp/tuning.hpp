@@ -204,6 +204,23 @@ inline constexpr double least_phase_roundoff = 2, most_phase_roundoff = 64, phas
 // Scaling the columns moves singular values by up to about this even when their units are alike.
 inline constexpr double units_margin = 16;
 
+// ---- Sparse designs ----
+
+// Terms that an entry of a sparse Gram matrix sums before it is banked, which costs a sweep of its row.
+inline constexpr Index sparse_chain = 128;
+// Rows that are read at a time. CSC visits every column for each block, so they are many; the bound on a
+// gradient's rounding allows for no more.
+inline constexpr Index sparse_block_rows = 1024;
+// The span of CSC's rows that one visit to its columns can serve, which is more since some may be absent.
+inline constexpr Index most_sparse_run_rows = 4096;
+// With entries in more than this part of the rows, a column is faster in a tile. A sample of CSR tells.
+inline constexpr double dense_column_share = 0.25;
+inline constexpr Index density_sample_rows = 128;
+// Skipping a tile's zeros in a product pays if at most this part of it is anything else.
+inline constexpr double sparse_tile_share = 0.125;
+// What an entry costs a pass, in multiply-adds.
+inline constexpr double work_per_entry = 50;
+
 // ---- Residuals and leverage ----
 
 // 1 - leverage comes by subtraction, with an error of backward error * condition, and should exceed that by
@@ -282,6 +299,8 @@ inline constexpr Index narrow_columns = 128;
 // Up to here our triangular routines keep pace with LAPACK, whose threads would then spin for a tenth of a
 // second on the cores that the next pass over the rows needs.
 inline constexpr Index own_triangle_side = 1500;
+// Beyond it, Cholesky that must skip columns takes this many rows at a time, and leaves the rest to dgemm.
+inline constexpr Index skipping_panel_rows = 240;
 // Below this side, blocking a triangle costs more than it saves.
 inline constexpr Index blocked_triangle_side = 16;
 // dgemm and dtrsm pack their operands, which fewer vectors than this do not repay; nor dgesv a smaller side.

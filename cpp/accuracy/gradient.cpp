@@ -1,6 +1,6 @@
 #include "accuracy/gradient.hpp"
 
-#include "rows/tiles.hpp"
+#include "rows/sparse_block.hpp"
 #include "support/double_double.hpp"
 #include "support/float_mode.hpp"
 
@@ -23,6 +23,7 @@ GradientPass::GradientPass(RowStatistics all_rows, Indices chosen_responses, Mat
 Summary GradientPass::scan(const Rows& rows) const {
   const Index p = columns, width = width_of(rows), trials = chosen.size();
   const bool scaled = statistics.needs_scaling();
+  if (is_sparse(rows) && !scaled) return scan_sparse(rows);
   Vector size(p, uninitialized), reaches(trials, uninitialized);
   for (Index j = 0; j < p; ++j) size[j] = statistics.scaled_size(j);
   for (Index i = 0; i < trials; ++i) reaches[i] = reach(i);
@@ -49,6 +50,50 @@ Summary GradientPass::scan(const Rows& rows) const {
       tuning::gram_work_factor * work_of(rows, work_per_term * static_cast<double>((p + 2) * trials));
   return reduce_chunks(
       rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * cached_tile_rows(width), work),
+      work, leaf, [&](Summary& into, const Summary& other) { merge(into, other); });
+}
+
+// Each block's sums start from zero, so that none has more terms than refine.cpp allows for.
+Summary GradientPass::scan_sparse(const Rows& rows) const {
+  const Index p = columns, trials = chosen.size();
+  const ColumnSplit split(rows, {}, chosen);
+  const Index dense = needs_gradient ? split.dense_count : 0;
+  const Vector size = split.of_design(statistics.sizes.data());
+  Vector reaches(trials, uninitialized);
+  for (Index i = 0; i < trials; ++i) reaches[i] = reach(i);
+
+  const auto add_block = [&](const SparseBlock& block, Index trial, double* sum, double* sum_low) {
+    block.residual(p + chosen[trial], coef[trial], low[trial], reaches[trial]);
+    Vector own(dense), own_low(dense);
+    block.each_part([&](const Tile& part) {
+      add_double_double(sum[p], sum_low[p],
+                        kernel().gradient(part, dense, size.data(), own.data(), own_low.data(), {}), 0.0);
+    });
+    if (!needs_gradient) return;
+    Vector part(p), part_low(p);
+    for (Index s = 0; s < dense; ++s) part[split.held[s]] = own[s], part_low[split.held[s]] = own_low[s];
+    const Tile& tile = block.tile;
+    const double *force = column_of(tile, tile.columns + 1), *force_low = column_of(tile, tile.columns + 2);
+    for (const auto [i, j, value] : block.entries) {
+      const double product = value * force[i];
+      add_double_double(part[j], part_low[j], product,
+                        product_error(value, force[i], product) + value * force_low[i]);
+    }
+    for (Index j = 0; j < p; ++j) add_double_double(sum[j], sum_low[j], part[j], part_low[j]);
+  };
+  const auto leaf = [&](Index begin, Index end) {
+    const FlushUnderflow flush;
+    Summary sums(summary_size());
+    SparseBlock block(rows, split);
+    for (Index cursor = begin; block.next(cursor, end);) {
+      for (Index i = 0; i < trials; ++i)
+        add_block(block, i, sums.data() + i * (p + 1), sums.data() + (trials + i) * (p + 1));
+    }
+    return sums;
+  };
+  const double work = sparse_work(rows) * static_cast<double>(trials);
+  return reduce_chunks(
+      rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * tuning::sparse_block_rows, work),
       work, leaf, [&](Summary& into, const Summary& other) { merge(into, other); });
 }
 

@@ -17,6 +17,7 @@ class GradientPass : public Pass {
   RowStatistics statistics;
   Indices chosen;
   Matrix coef, low;
+  bool needs_gradient = true;  // otherwise g may be left at zero
 
   Summary scan(const Rows& rows) const override;
   void merge(Summary& into, const Summary& other) const override;
@@ -28,6 +29,9 @@ class GradientPass : public Pass {
   }
   double squares(const Summary& sums, Index trial) const { return gradient(sums, trial)[columns]; }
   double reach(Index trial) const { return reach_of(statistics, columns, chosen[trial], coef[trial]); }
+
+ private:
+  Summary scan_sparse(const Rows& rows) const;
 };
 
 }  // namespace fastwls

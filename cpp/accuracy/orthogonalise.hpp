@@ -16,7 +16,7 @@ namespace fastwls {
 // columns.
 struct FirstFactor {
   const ChangeOfBasis& shift;
-  const Matrix& inverse;  // R^-1
+  const Matrix& inverse;  // R^-1, with zeros for any dependent columns, which then stay out
   const Vector& length2;
 };
 

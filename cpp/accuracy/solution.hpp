@@ -40,9 +40,8 @@ struct Solution {
 
   Matrix cov_factor;  // as in Results; empty unless asked for
   Index rank;
-  double condition = 1;  // the error of a leverage, over the kernel's backward error
-  std::shared_ptr<const ConditionedBasis>
-      basis;  // if the columns were changed, and per-row results are wanted
+  double condition = 1;                     // the error of a leverage, over the kernel's backward error
+  std::shared_ptr<ConditionedBasis> basis;  // if the columns were changed, and per-row results are wanted
   std::shared_ptr<const MultiprecisionSystem> multiprecision;  // if that stage ran
 };
 

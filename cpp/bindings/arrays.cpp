@@ -18,6 +18,29 @@ std::optional<Element> element_of(const py::dtype& dtype) {
   return {};
 }
 
+Argument vector_of(py::handle design, const char* name) {
+  const py::object array = design.attr(name);
+  const Argument vector = argument(array);
+  constexpr int flags =
+      py::detail::npy_api::NPY_ARRAY_C_CONTIGUOUS_ | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  if (vector.ndim != 1 || (py::reinterpret_borrow<py::array>(array).flags() & flags) != flags ||
+      vector.element == Element::swapped64 || vector.element == Element::swapped32)
+    throw py::value_error("expected a sparse matrix's arrays to be contiguous, aligned and native");
+  return vector;
+}
+
+CompressedArrays compressed_arrays(py::handle design, const Argument& zeros) {
+  const Argument starts = vector_of(design, "indptr"), indices = vector_of(design, "indices"),
+                 values = vector_of(design, "data");
+  const bool by_rows = design.attr("by_rows").cast<bool>(), is_long = starts.element == Element::int64;
+  if (starts.element != indices.element || !(is_long || starts.element == Element::int32) ||
+      starts.size(1) != zeros.size(by_rows ? 2 : 1) + 1 || zeros.size(1) >= INT32_MAX)
+    throw py::value_error("expected indices of one type, and an indptr that suits the shape");
+  return {by_rows,       zeros.size(2), zeros.size(1), is_long,
+          starts.data,   indices.data,  values.data,   std::min(indices.size(1), values.size(1)),
+          values.element};
+}
+
 void raise_pending_signal() {
   py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
@@ -66,11 +89,23 @@ std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argumen
               .precision = {x.epsilon(), nullptr, y.epsilon()}};
 }
 
-Rows rows_with_responses(py::handle x_object, py::handle y_object, py::handle weights_object, bool intercept,
+Design::Design(py::handle object) {
+  const bool is_dense = py::isinstance<py::array>(object) || !py::hasattr(object, "zeros");
+  x = argument(is_dense ? object : py::handle(object.attr("zeros")));
+  if (!is_dense) sparse_.emplace(compressed_arrays(object, x));
+}
+
+std::optional<Rows> Design::try_rows(const Argument& y, const Argument& weights, bool intercept) const {
+  auto rows = bindings::try_rows(x, y, weights, intercept);
+  if (rows && sparse_) rows->x = all_zeros(), rows->sparse.matrix = &*sparse_;
+  return rows;
+}
+
+Rows rows_with_responses(const Design& design, py::handle y_object, py::handle weights_object, bool intercept,
                          bool drop_missing) {
-  const Argument x = argument(x_object), y = argument(y_object), weights = argument(weights_object);
-  auto rows = try_rows(x, y, weights, intercept);
-  if (!rows || x.ndim != 2 || y.ndim != 2 || weights.ndim > 1)
+  const Argument y = argument(y_object), weights = argument(weights_object);
+  auto rows = design.try_rows(y, weights, intercept);
+  if (!rows || design.x.ndim != 2 || y.ndim != 2 || weights.ndim > 1)
     throw py::value_error("expected X (n, p), y (k, n) and weights (n)");
   rows->responses = y.size(2);
   rows->y.column_stride = y.stride(2);

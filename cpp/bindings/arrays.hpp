@@ -9,6 +9,7 @@
 
 #include "bindings/casters.hpp"
 #include "kernel/kernel.hpp"
+#include "rows/sparse_matrix.hpp"
 #include "support/threads.hpp"
 
 namespace fastwls::bindings {
@@ -42,8 +43,25 @@ std::optional<Argument> try_weights(py::handle object);
 std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argument& weights,
                              bool intercept = false);
 
+// An X that is an ndarray, or the Python layer's SparseDesign. Borrows it. Throws ValueError if it is
+// malformed.
+class Design {
+ public:
+  explicit Design(py::handle object);
+  Design(const Design&) = delete;
+
+  // As the function above. The rows borrow this.
+  std::optional<Rows> try_rows(const Argument& y, const Argument& weights, bool intercept) const;
+
+  Argument x;  // for a sparse design, zeros in its shape
+
+ private:
+  std::optional<SparseMatrix> sparse_;
+};
+
 // x is (n, p) and y is (k, n). Throws ValueError otherwise.
-Rows rows_with_responses(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing);
+Rows rows_with_responses(const Design& x, py::handle y, py::handle weights, bool intercept,
+                         bool drop_missing);
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 

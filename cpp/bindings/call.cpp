@@ -66,11 +66,12 @@ Call::Call(py::handle x_object, py::handle y_object, py::handle weights_object, 
               .lapack = FASTWLS_SETTING(lapack).cast<bool>(),
               .stored_intercept = FASTWLS_SETTING(stored_intercept).cast<bool>(),
               .min_rows = std::max<Index>(1, FASTWLS_SETTING(min_rows).cast<Index>())},
+      design_(x_object),
       epsilon_(FASTWLS_SETTING(epsilon).cast<std::optional<Vector>>()),
       unwhitened_(FASTWLS_SETTING(unwhitened)) {
-  const Argument x = argument(x_object), y = argument(y_object), weights = argument(weights_object),
+  const Argument x = design_.x, y = argument(y_object), weights = argument(weights_object),
                  given = argument(unwhitened_);
-  const auto found = try_rows(x, y, weights, FASTWLS_SETTING(intercept).cast<bool>());
+  const auto found = design_.try_rows(y, weights, FASTWLS_SETTING(intercept).cast<bool>());
   if (!found) throw py::value_error("expected X (..., n, p), y (..., n) and weights (..., n)");
   rows = *found;
   rows.sigma = FASTWLS_SETTING(sigma).cast<bool>();

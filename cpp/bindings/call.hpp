@@ -38,6 +38,7 @@ class Call {
   SolveOptions options;
 
  private:
+  Design design_;
   std::optional<Vector> epsilon_;
   py::object unwhitened_;
 };

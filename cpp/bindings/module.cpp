@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   for (const auto bind : {bind_outputs, bind_factors, bind_passes, bind_inference, bind_sandwich, bind_plain,
                           bind_solving, bind_streaming})
     bind(module);
+  module.def("check_sparse", [](py::handle design) { Design{design}; });
   module.def("rank_tolerance", rank_tolerance_for);
   module.def("thread_count", lapack::thread_count);
   module.attr("instruction_set") = kernel().name;

@@ -10,7 +10,8 @@ namespace {
 
 Summary scan(const Pass& pass, py::handle x, py::handle y, py::handle weights, bool intercept,
              bool drop_missing) {
-  const Rows rows = rows_with_responses(x, y, weights, intercept, drop_missing);
+  const Design design(x);
+  const Rows rows = rows_with_responses(design, y, weights, intercept, drop_missing);
   if (rows.columns != pass.columns || rows.responses != pass.responses)
     throw py::value_error("the rows do not match the pass");
   const WithoutGil unlocked;

@@ -10,7 +10,8 @@ namespace fastwls::bindings {
 namespace {
 
 Stream from_rows(py::handle x, py::handle y, py::handle weights, bool drop_missing) {
-  const Rows rows = rows_with_responses(x, y, weights, true, drop_missing);
+  const Design design(x);
+  const Rows rows = rows_with_responses(design, y, weights, true, drop_missing);
   const WithoutGil unlocked(rows);
   return Stream(rows);
 }

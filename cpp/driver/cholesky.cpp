@@ -20,7 +20,8 @@ namespace {
 // the first pass.
 bool looks_hopeless(const Rows& rows) {
   const Index p = rows.columns, step = rows.count / (2 * p + tuning::probe_spare_rows) | 1;
-  if (step < tuning::least_probe_step || p < tuning::least_probe_columns || rows.order) return false;
+  if (step < tuning::least_probe_step || p < tuning::least_probe_columns || rows.order || is_sparse(rows))
+    return false;
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(every_nth_row(rows, step), shift);
   const RowStatistics& sample = gram.statistics;
@@ -29,7 +30,7 @@ bool looks_hopeless(const Rows& rows) {
   for (Index j = 0; j < p; ++j) {
     if (gram.squared_length(j) == 0) return false;  // a sample that misses one dummy may well confuse others
   }
-  if (auto skipping = cholesky_factor(gram, true); skipping && guess_relations(*skipping, shift))
+  if (auto skipping = cholesky_factor(gram, true); skipping && guess_relations(*skipping, shift, rows))
     return false;
   const auto factor = cholesky_factor(gram);
   const double least = gram_backward_error(rows) / tuning::first_order_limit;
@@ -86,6 +87,7 @@ class CholeskyStages {
         shifted_coef_(solution_.coef) {
     if (factor.statistics.weight_ratio() > tuning::graded_weights && !task.source.penalty())
       graded_factor_ = factor;
+    for (const Index column : relations.dependent) factor.row(column)[column] = 0;
     unshift(factor, shift);
     impose(relations, factor);
     for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j]);
@@ -93,8 +95,9 @@ class CholeskyStages {
   }
 
   bool run() {
-    if (!is_first_order(conditioning_, backward_error_) || !relations_hold(task_.source, whole_, relations_))
-      return false;
+    if (!is_first_order(conditioning_, backward_error_)) return false;
+    const Holding holding = check_relations(task_.source, whole_, relations_);
+    if (holding == Holding::not_at_all) return false;
     undo_shift();
     if (!certify()) return false;
     solution_.condition = conditioning_.condition2 * backward_error_ / tuning::kernel_backward_error;
@@ -116,8 +119,12 @@ class CholeskyStages {
         return false;
     }
     if (task_.wants_covariance()) solution_.cov_factor = std::move(cov_factor_);
-    if (rank() < p_) lower_rank();
-    write(with_row_results(task_, whole_, std::move(solution_)), whole_, task_.source, task_.slot);
+    if (rank() == p_) {
+      solution_ = with_row_results(task_, whole_, std::move(solution_));
+    } else if (!lower_rank(holding) || !try_row_results(task_, whole_, solution_)) {
+      return false;
+    }
+    write(solution_, whole_, task_.source, task_.slot);
     return true;
   }
 
@@ -143,20 +150,33 @@ class CholeskyStages {
             norm_};
   }
 
-  // The dependent columns' own columns of the covariance factor, which are zero, give way to null vectors at
-  // the end.
-  void lower_rank() {
-    const std::vector<Index>& dependent = relations_.dependent;
+  // The dependent columns' own columns of an inverse factor are zero. This closes the gaps.
+  void remove_dependent_columns(Matrix& inverse) const {
+    for (Index j = 0; j < inverse.rows(); ++j) {
+      double *row = inverse[j], *end = row + relations_.dependent[0];
+      for (Index d = 0, count = p_ - rank(); d < count; ++d) {
+        end = std::copy(row + relations_.dependent[d] + 1,
+                        row + (d + 1 < count ? relations_.dependent[d + 1] : p_), end);
+      }
+    }
+  }
+
+  // Returns false if it cannot find the minimum norm.
+  bool lower_rank(Holding holding) {
     solution_.rank = rank();
     std::ranges::fill(solution_.path, Path::minimum_norm);
+    remove_dependent_columns(solution_.cov_factor);
     for (Index j = 0; j < solution_.cov_factor.rows(); ++j) {
-      double* row = solution_.cov_factor[j];
-      for (Index d = std::ssize(dependent) - 1; d >= 0; --d)
-        std::copy(row + dependent[d] + 1, row + p_, row + dependent[d]);
-      for (Index d = 0; d < std::ssize(dependent); ++d) row[rank() + d] = relations_.null_vectors[d][j];
+      for (Index d = 0; d < p_ - rank(); ++d)
+        solution_.cov_factor[j][rank() + d] = relations_.null_vectors[d][j];
     }
-    if (relations_.empty < std::ssize(dependent))
-      minimise_norm(task_.source, whole_, basis_from(task_.source, whole_, relations_), solution_);
+    if (solution_.basis) remove_dependent_columns(solution_.basis->inverse);
+    if (relations_.empty == p_ - rank()) return true;
+    if (holding == Holding::exactly && project_out(task_.source, whole_, relations_, solution_)) return true;
+    // What follows needs zeros for the dependent columns, and undoing the shift has given the constant more.
+    if (relations_.includes(shift_.constant)) return false;
+    minimise_norm(task_.source, whole_, basis_from(task_.source, whole_, relations_), solution_);
+    return true;
   }
 
   // In double-double, since residuals in the caller's columns cancel the constant's coefficient again.
@@ -181,7 +201,7 @@ class CholeskyStages {
     };
     is_refinable_ = is_independent(conditioning_.amplification);
     list_pending(nullptr);
-    if (is_refinable_ && pending_.size() > 0 &&
+    if (is_refinable_ && pending_.size() > 0 && !is_sparse(*task_.source.rows()) &&
         p_ * p_ <= tuning::exact_gain_ratio * task_.source.count() * pending_.size()) {
       conditioning_.gain = exact_gain(shifted_inverse(), Vector(p_, uninitialized).data());
       list_pending(nullptr);
@@ -300,9 +320,11 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
 
   if (!add_penalty(source, gram, shift, error)) return false;
   // Per-row results of a deficient problem may need multiprecision, which starts from Householder's basis.
-  const bool may_be_deficient = task.detail() < Detail::influence && !task.options.full_rank;
+  // Only a sparse design saves enough to risk that.
+  const bool may_be_deficient =
+      (task.detail() < Detail::influence || is_sparse(rows)) && !task.options.full_rank;
   auto factor = cholesky_factor(gram, may_be_deficient);
-  auto relations = factor ? guess_relations(*factor, shift) : std::nullopt;
+  auto relations = factor ? guess_relations(*factor, shift, rows) : std::nullopt;
   if (factor && !relations) factor = cholesky_factor(gram), relations.emplace();
   if (!factor) return false;
   Vector length2(factor->width(), uninitialized);

@@ -2,6 +2,7 @@
 
 #include "accuracy/gradient.hpp"
 #include "accuracy/solution.hpp"
+#include "factor/gram.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
@@ -15,6 +16,12 @@ struct Measures {
 
 Measures measure(const Rows& rows, const RowStatistics* scaling) {
   const Index width = width_of(rows), height = cached_tile_rows(width);
+  if (is_sparse(rows) && !scaling) {  // its whole Gram matrix costs less than expanding it
+    const GramMatrix gram = form_gram(rows);
+    Vector length2(width, uninitialized);
+    for (Index j = 0; j < width; ++j) length2[j] = gram.squared_length(j);
+    return {gram.statistics, std::move(length2)};
+  }
   const auto leaf = [&](Index begin, Index end) {
     Measures part{RowStatistics(width), Vector(width)};
     OwnedTile tile(width, std::min(end - begin, height));

@@ -96,6 +96,10 @@ Solution solve_with_cutoff(const Task& task, const QrFactor& factor, const Analy
 
 }  // namespace
 
+bool try_row_results(const Task& task, const ReducedRows& whole, const Solution& solution) {
+  return !describe(task, whole, solution, false);
+}
+
 Solution with_row_results(const Task& task, const ReducedRows& whole, Solution solution) {
   if (const auto escalation = describe(task, whole, solution, false)) {
     solution = escalate(task, whole, sequence(0, whole.columns()), *escalation);

@@ -14,4 +14,7 @@ Solution solve_underdetermined(const Task& task, const ReducedRows& rows);
 // exactly.
 Solution with_row_results(const Task& task, const ReducedRows& whole, Solution solution);
 
+// Writes the per-row results, if they are wanted. Returns false if they need more than this solution.
+bool try_row_results(const Task& task, const ReducedRows& whole, const Solution& solution);
+
 }  // namespace fastwls

@@ -20,6 +20,7 @@ enum Feature : unsigned {
   penalty_matrix = 1 << 12,
   penalised_norms = 1 << 13,  // which solve_problem adds afterwards
   constraints = 1 << 14,
+  sparse = 1 << 15,
 };
 
 unsigned features_of(const Workload& work) {
@@ -30,7 +31,7 @@ unsigned features_of(const Workload& work) {
   const auto when = [](bool condition, Feature feature) { return condition ? feature : 0u; };
   return when(penalty.ridge.data, ridge) | when(penalty.rows > 0, penalty_matrix) |
          when(is_given(penalty) && work.detail >= Detail::norms, penalised_norms) |
-         when(is_given(conditions), constraints) | when(rule, cutoff) |
+         when(is_given(conditions), constraints) | when(is_sparse(work.rows), sparse) | when(rule, cutoff) |
          when(rule && has_intercept, centred_cutoff) | when(wants_lapack, lapack) |
          when(has_intercept, intercept) | when(full_rank, settled_rank) | when(least_rows > 1, min_rows) |
          when(work.rows.unwhitened.data, whitening) | when(work.rows.responses != 1, responses) |
@@ -74,22 +75,23 @@ constexpr Capability capabilities[] = {
                   std::max(tuning::least_projected_responses, tuning::projected_responses_per_column * s.p) &&
               s.p > 0 && s.n >= s.p;
      }},
-    {Path::dual_ridge, single, basic | ridge | responses,
+    {Path::dual_ridge, single, sparse | basic | ridge | responses,
      [](const Shape& s) { return s.added_rows > 0 && s.n < s.p && s.p >= tuning::least_dual_columns; }},
     // A nearly square design is seldom conditioned well enough, unless it is small.
     {Path::cholesky, single,
-     basic | penalties | penalised_norms | inference | min_rows | responses | row_results,
+     sparse | basic | penalties | penalised_norms | inference | min_rows | responses | row_results,
      [](const Shape& s) {
        return s.p > 0 &&
               (s.added_rows > 0 || 4 * s.n >= 5 * s.p || (s.n >= s.p && s.p <= tuning::small_columns));
      }},
     {Path::active_set, single,
-     basic | penalties | penalised_norms | constraints | inference | min_rows | responses | row_results,
+     sparse | basic | penalties | penalised_norms | constraints | inference | min_rows | responses |
+         row_results,
      [](const Shape& s) { return s.p > 0 && s.n + s.added_rows >= s.p; }},
     {Path::underdetermined, single,
-     basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,
+     sparse | basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,
      [](const Shape& s) { return s.n < s.p; }},
-    {Path::transposed, single, basic | norms | lapack | min_rows | responses,
+    {Path::transposed, single, sparse | basic | norms | lapack | min_rows | responses,
      [](const Shape& s) { return s.n < s.p; }},
 };
 

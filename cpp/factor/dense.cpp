@@ -33,11 +33,11 @@ void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {
 }
 
 // Each block of rows is built from all those finished before it.
-bool factor_by_blocks(double* rows, Index side, Index width, const double* floors) {
+bool factor_by_blocks(double* rows, Index side, Index width, Index stride, const double* floors) {
   const auto subtract = [&](Index top, Index count, Index first, Index left, Index right) {
-    const double* done = rows + first * width;
-    kernel().add_product({done + top, 1, width, count, top - first, done + left, width}, -1, right - left,
-                         rows + top * width + left, width);
+    const double* done = rows + first * stride;
+    kernel().add_product({done + top, 1, stride, count, top - first, done + left, stride}, -1, right - left,
+                         rows + top * stride + left, stride);
   };
   for (Index top = 0; top < side; top += block_rows) {
     const Index bottom = std::min(side, top + block_rows);
@@ -47,7 +47,7 @@ bool factor_by_blocks(double* rows, Index side, Index width, const double* floor
                    subtract(top, bottom - top, 0, left, std::min(width, left + strip_columns));
                  });
     for (Index i = top; i < bottom; ++i) {
-      double* row = rows + i * width;
+      double* row = rows + i * stride;
       subtract(i, 1, top, i, width);
       const bool is_skipped = floors && row[i] <= floors[i];
       if (!is_skipped && !(row[i] > 0)) return false;
@@ -55,6 +55,23 @@ bool factor_by_blocks(double* rows, Index side, Index width, const double* floor
       std::fill(row + top, row + i, 0.0);
       for (Index j = i; j < width; ++j) row[j] *= reciprocal;
     }
+  }
+  return true;
+}
+
+// LAPACK's Cholesky stops at the first pivot that vanishes. This lets dgemm subtract the finished rows from
+// each panel, and then factors the panel as above.
+bool factor_by_panels(double* rows, Index side, Index width, const double* floors) {
+  Matrix finished(tuning::skipping_panel_rows, width, uninitialized);
+  for (Index top = 0; top < side; top += finished.rows(), check_interrupt()) {
+    const Index count = std::min(finished.rows(), side - top), rest = width - top;
+    double* panel = rows + top * width + top;
+    if (top > 0) {
+      lapack::multiply({rows + top, rest, top, width}, false, {rows + top, count, top, width}, true,
+                       {finished.data(), rest, count, width});
+      for (Index i = 0; i < count; ++i) add_multiple(panel + i * width + i, -1, finished[i] + i, rest - i);
+    }
+    if (!factor_by_blocks(panel, count, rest, width, floors + top)) return false;
   }
   return true;
 }
@@ -123,7 +140,8 @@ void solve_rows(Triangle r, Matrix& rows) {
 }
 
 bool factor_definite(double* rows, Index side, Index width, const double* floors) {
-  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width, floors);
+  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width, width, floors);
+  if (floors) return factor_by_panels(rows, side, width, floors);
   if (!lapack::cholesky({rows, side, side, width})) return false;
   for (Index i = 0; i < side; ++i) {
     double* rest = rows + i * width + side;

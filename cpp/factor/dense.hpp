@@ -46,7 +46,7 @@ void solve_rows(Triangle r, Matrix& rows);
 
 // Overwrites the row-major upper trapezoid [G B], of `side` rows, with [R R^-T B], where R'R = G. Returns
 // false if G is not positive definite. If `floors` is given, a row whose pivot is at most its floor becomes
-// zero instead, where the side allows.
+// zero instead.
 bool factor_definite(double* rows, Index side, Index width, const double* floors = nullptr);
 
 // a b and a b'. `may_use_blas` is for callers that are never workers.

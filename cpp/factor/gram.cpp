@@ -1,34 +1,21 @@
 #include "factor/gram.hpp"
 
+#include "factor/dither.hpp"
+#include "factor/sparse_gram.hpp"
 #include "kernel/gram_bound.hpp"
+#include "rows/sparse_matrix.hpp"
 #include "rows/tiles.hpp"
 #include "support/float_mode.hpp"
 
 namespace fastwls {
 namespace {
 
-// Columns that agree in a much repeated row would make whole blocks of sums round alike, and those errors
-// would add up instead of averaging out. So each column is summed in units of its own, near 1.
-struct Dither {
-  constexpr Dither() {
-    std::uint64_t state = 1;
-    for (Index j = 0; j < dither_period; ++j) {
-      state = state * 6364136223846793005 + 1442695040888963407;  // Knuth's linear congruential generator
-      factors[j] = 0.75 + static_cast<double>(state >> 11) * 0x1p-54, reciprocals[j] = 1 / factors[j];
-    }
+void remove_dither(GramMatrix& gram) {
+  for (Index i = 0; i < gram.sums.rows(); ++i) {
+    for (Index j = i; j < gram.sums.columns(); ++j)
+      gram.sums[i][j] *= dither.reciprocal(i < gram.columns() ? i : j) * dither.reciprocal(j);
   }
-
-  void remove(GramMatrix& gram) const {
-    const auto reciprocal = [&](Index j) { return reciprocals[j % dither_period]; };
-    for (Index i = 0; i < gram.sums.rows(); ++i) {
-      for (Index j = i; j < gram.sums.columns(); ++j)
-        gram.sums[i][j] *= reciprocal(i < gram.columns() ? i : j) * reciprocal(j);
-    }
-  }
-
-  double factors[dither_period], reciprocals[dither_period];
-};
-constexpr Dither dither;
+}
 
 // How the rows are divided, which fixes the order of every sum.
 struct Layout {
@@ -49,23 +36,9 @@ struct Layout {
   Index chunks;
 };
 
-// Adds the products of the weighted tile's columns from `top` on, for one panel, with those that follow them.
-void add_panel(const Tile& tile, Index top, GramMatrix& gram, const Upcoming& upcoming) {
-  const Index p = gram.columns(), bottom = top + tuning::gram_panel_columns;
-  const bool is_last = bottom >= p, has_one_response = tile.columns == p + 1;
-  kernel().cross(tile, top, is_last ? p + has_one_response : bottom, gram.sums.data(), tile.columns,
-                 upcoming);
-  for (Index j = p; is_last && !has_one_response && j < tile.columns; ++j) {
-    Tile response = tile;
-    response.data = column_of(tile, j), response.columns = 1;
-    kernel().cross(response, 0, 1, gram.sums[p] + j, 0, {});
-  }
-}
-
 void add_tile(const Tile& tile, const ChangeOfBasis& change, GramMatrix& gram, const Upcoming& upcoming) {
   change.weigh(tile, gram.statistics, dither.factors);
-  for (Index top = 0; top < gram.columns(); top += tuning::gram_panel_columns)
-    add_panel(tile, top, gram, top == 0 ? upcoming : Upcoming{});
+  add_products(tile, gram, upcoming);
 }
 
 GramMatrix gram_of_chunk(const Rows& rows, Index begin, Index end, Index tile_rows,
@@ -108,6 +81,7 @@ GramMatrix shared_gram(const Rows& rows, const Layout& layout, const ChangeOfBas
 }  // namespace
 
 GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change) {
+  if (is_sparse(rows)) return form_sparse_gram(rows, change);
   const Layout layout(rows);
   GramMatrix gram = layout.is_shared
                         ? shared_gram(rows, layout, change)
@@ -117,23 +91,25 @@ GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change) {
                                 return gram_of_chunk(rows, begin, end, layout.tile_rows, change);
                               },
                               [](GramMatrix& into, const GramMatrix& other) { into.merge(other); });
-  dither.remove(gram);
+  remove_dither(gram);
   return gram;
 }
 
 GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift) {
   const Layout layout(rows);
-  if (layout.is_shared || rows.count > layout.tile_rows) return form_gram(rows, shift = choose_shift(rows));
+  if (layout.is_shared || rows.count > layout.tile_rows || is_sparse(rows))
+    return form_gram(rows, shift = choose_shift(rows));
   // The only tile is its own sample.
   GramMatrix gram(rows.columns, rows.responses);
   OwnedTile tile(width_of(rows), rows.count);
   if (Index cursor = 0; tile.next(rows, cursor, rows.count))
     add_tile(tile, shift = choose_shift(rows, tile, tuning::shift_sample_rows / 2), gram, {});
-  dither.remove(gram);
+  remove_dither(gram);
   return gram;
 }
 
 double gram_backward_error(const Rows& rows) {
+  if (is_sparse(rows)) return gram_backward_error(sparse_gram_additions(rows), rows.columns);
   const Layout layout(rows);
   // Down a lane, over a chunk's tiles, and in the trees over lanes and over chunks.
   const Index lanes = kernel().lanes;
@@ -150,26 +126,20 @@ GramError gram_error(const Rows& rows, const RowStatistics& statistics) {
   return {(are_independent ? 1 : 2) * gram_backward_error(rows), are_independent};
 }
 
-bool GramMatrix::is_in_range() const {
-  bool sound = statistics.count > 0 && !statistics.needs_scaling();
-  for (Index j = 0; j < sums.columns(); ++j) {
-    sound &= squared_length(j) < 1 / tuning::tiny_squares &&
-             is_above_underflow(squared_length(j), statistics.sizes[j], statistics.weight_min);
-  }
-  return sound;
-}
-
-void GramMatrix::merge(const GramMatrix& other) {
-  statistics.merge(other.statistics);
-  for (Index i = 0; i < sums.rows(); ++i) add_multiple(sums[i] + i, 1, other.sums[i] + i, sums.columns() - i);
+GramMatrix form_penalty_gram(const RowSource& source, const ChangeOfBasis& change, double& backward_error) {
+  // As dense rows, a ridge would cost more than a sparse design and its factor together.
+  std::optional<CompressedRows> compressed;
+  const Rows& rows =
+      is_sparse(*source.rows()) ? compressed.emplace(*source.penalty()).rows : *source.penalty();
+  backward_error = std::max(backward_error, gram_backward_error(rows));
+  return form_gram(rows, change);
 }
 
 bool add_penalty(RowSource& source, GramMatrix& gram, const ChangeOfBasis& shift, GramError& error) {
   if (!gram.is_in_range()) return false;
   source.learn(gram.statistics, gram.columns());
   if (!source.penalty()) return true;
-  gram.merge(form_gram(*source.penalty(), shift));
-  error.backward_error = std::max(error.backward_error, gram_backward_error(*source.penalty()));
+  gram.merge(form_penalty_gram(source, shift, error.backward_error));
   return gram.is_in_range();
 }
 

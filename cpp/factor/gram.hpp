@@ -3,32 +3,19 @@
 
 #include <optional>
 
+#include "factor/gram_matrix.hpp"
 #include "factor/qr_factor.hpp"
 #include "rows/change_of_basis.hpp"
 #include "rows/source.hpp"
 
 namespace fastwls {
 
-// Unscaled, so it may be infinite or NaN.
-struct GramMatrix {
-  GramMatrix(Index column_count, Index responses)
-      : statistics(column_count + responses), sums(column_count + 1, column_count + responses) {}
-
-  RowStatistics statistics;
-  // The upper trapezoid of X'W[X Y]. The last row goes on with each response's y'Wy.
-  Matrix sums;
-
-  Index columns() const { return sums.rows() - 1; }
-  double squared_length(Index j) const { return sums[std::min(j, columns())][j]; }
-  // Whether it is finite and needs no scaling.
-  bool is_in_range() const;
-
-  void merge(const GramMatrix& other);
-};
-
 // These two throw InvalidValue at an invalid weight. The second chooses `shift` itself.
 GramMatrix form_gram(const Rows& rows, const ChangeOfBasis& change = {});
 GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift);
+
+// Of the source's penalty, which it must have. Raises `backward_error` to this matrix's own.
+GramMatrix form_penalty_gram(const RowSource& source, const ChangeOfBasis& change, double& backward_error);
 
 // Of those matrices and their Cholesky factors, as kernel/gram_bound.hpp uses it.
 double gram_backward_error(const Rows& rows);

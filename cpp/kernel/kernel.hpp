@@ -24,6 +24,7 @@ struct Tile {
   Index* sources;  // where each row is stored, if `listed`
   Index first;     // where row 0 is stored, otherwise
   bool listed;
+  bool is_sparse = false;  // it was expanded from a sparse design
 };
 
 inline constexpr Index extra_tile_columns = 3;
@@ -160,7 +161,8 @@ struct Kernel {
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,
                    double reach);
-  // Adds X'W times those residuals to (high, low), and returns their weighted sum of squares.
+  // Adds X'W times those residuals to (high, low), and returns their weighted sum of squares. Leaves W times
+  // the residuals in their place.
   double (*gradient)(const Tile& tile, Index p, const double* size, double* high, double* low,
                      const Upcoming& upcoming);
   // gram[i * stride + j] += column i . column j, for i in [top, bottom) and every j >= i.

@@ -2,10 +2,32 @@
 
 #include "accuracy/gradient.hpp"
 #include "kernel/error_bound.hpp"
+#include "rows/views.hpp"
 
 namespace fastwls {
+namespace {
 
-std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBasis& shift) {
+// A dependent column takes part in its own relation alone. So if the constant is one, the columns that make
+// it stand in for it, which they can only if the shift has left their sum alone.
+bool undo_shift(PlainRelations& relations, const ChangeOfBasis& shift) {
+  const Index p = relations.null_vectors.columns();
+  const auto own = std::ranges::find(relations.dependent, shift.constant);
+  const double* stand_in =
+      own == relations.dependent.end() ? nullptr : relations.null_vectors[own - relations.dependent.begin()];
+  if (stand_in && dot(shift.multiples.data(), stand_in, p) != 0) return false;
+  for (Index d = 0; d < relations.null_vectors.rows(); ++d) {
+    double* vector = relations.null_vectors[d];
+    const double offset = dot(shift.multiples.data(), vector, p);
+    vector[shift.constant] -= offset;
+    if (stand_in && offset != 0) add_multiple(vector, offset, stand_in, p);
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBasis& shift,
+                                              const Rows& rows) {
   const Index p = factor.columns();
   PlainRelations found;
   for (Index j = 0; j < p; ++j) {
@@ -13,7 +35,8 @@ std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBa
   }
   const Index count = std::ssize(found.dependent);
   if (count == 0) return found;
-  if (count - found.empty > tuning::few_relations + p / tuning::columns_per_relation) return {};
+  if (!is_sparse(rows) && count - found.empty > tuning::few_relations + p / tuning::columns_per_relation)
+    return {};
 
   const Vector lengths = factor.column_lengths();
   found.null_vectors = Matrix(count, p);
@@ -21,16 +44,16 @@ std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBa
     const Index column = found.dependent[d];
     double* vector = found.null_vectors[d];
     vector[column] = factor.row(column)[column] = 1;
-    if (lengths[column] > 0) back_substitute(column + 1, factor.row(0), factor.width(), vector);
+    for (Index j = column - 1; lengths[column] > 0 && j >= 0; --j)
+      vector[j] = -dot(factor.row(j) + j + 1, vector + j + 1, column - j) / factor.row(j)[j];
     const double slack = tuning::whole_number_slack * lengths[column];
     for (Index j = 0; j < column; ++j) {
       const double whole = std::abs(vector[j]) * lengths[j] <= slack ? 0 : std::round(vector[j]);
       if (!(std::abs(vector[j] - whole) * lengths[j] <= slack)) return {};
       vector[j] = whole;
     }
-    if (column == shift.constant) return {};
-    if (shift.constant >= 0) vector[shift.constant] -= dot(shift.multiples.data(), vector, p);
   }
+  if (shift.constant >= 0 && !undo_shift(found, shift)) return {};
   return found;
 }
 
@@ -45,11 +68,14 @@ void impose(const PlainRelations& relations, ReducedRows& whole) {
   }
 }
 
-bool relations_hold(const RowSource& source, const ReducedRows& whole, const PlainRelations& relations) {
+Holding check_relations(const RowSource& source, const ReducedRows& whole, const PlainRelations& relations) {
   const Index p = whole.columns(), count = std::ssize(relations.dependent) - relations.empty;
-  if (count == 0) return true;
+  if (count == 0) return Holding::exactly;
   const RowStatistics& rows = whole.statistics;
-  if (source.penalty() || rows.weight_ratio() > tuning::graded_weights) return false;
+  // A penalty or graded weights seldom leave a suspect dependent, so only a sparse pass is worth the risk.
+  const bool is_unlikely = source.penalty() || rows.weight_ratio() > tuning::graded_weights;
+  if (is_unlikely && !(is_sparse(*source.rows()) && rows.weight_min > tuning::tiny_length))
+    return Holding::not_at_all;
 
   // Each dependent column takes the place of a response.
   GradientPass pass(rows, Indices(count), Matrix(count, p), Matrix(count, p));
@@ -59,11 +85,52 @@ bool relations_hold(const RowSource& source, const ReducedRows& whole, const Pla
     for (Index j = 0; j < p; ++j) pass.coef[trial][j] = j == column ? 0 : -relations.null_vectors[d][j];
     pass.chosen[trial++] = column - p;
   }
+  pass.needs_gradient = false;
   const Summary sums = source.scan(pass);
+  Holding holding = Holding::exactly;
   for (Index trial = 0; trial < count; ++trial) {
     const double distance =
         std::sqrt(pass.squares(sums, trial) * rows.weight_ratio());  // at most, unweighted
-    if (!(distance <= tuning::rank_tolerance / 2 * whole.length(p + pass.chosen[trial]))) return false;
+    if (distance == 0) continue;
+    if (!(distance <= tuning::rank_tolerance / 2 * whole.length(p + pass.chosen[trial])))
+      return Holding::not_at_all;
+    holding = Holding::within_tolerance;
+  }
+  return holding;
+}
+
+bool project_out(const RowSource& source, const ReducedRows& whole, const PlainRelations& relations,
+                 Solution& solution) {
+  const Index p = whole.columns(), count = std::ssize(relations.dependent) - relations.empty;
+  const Index k = whole.responses(), first = source.has_intercept();
+  const Vector& sizes = whole.statistics.sizes;
+  Matrix system(p, count + k, uninitialized);  // the null vectors as columns, and then the coefficients
+  for (Index d = 0, used = 0; used < count; ++d) {
+    const double unit = sizes[relations.dependent[d]];
+    if (unit == 0) continue;
+    for (Index j = 0; j < p; ++j) {
+      const double entry = std::abs(system[j][used] = relations.null_vectors[d][j]);
+      if (entry != 0 && std::max({entry, sizes[j] / unit, unit / sizes[j]}) > tuning::plain_relation)
+        return false;
+    }
+    ++used;
+  }
+  for (Index j = 0; j < p; ++j) {
+    for (Index c = 0; c < k; ++c) system[j][count + c] = solution.coef[c][j];
+  }
+
+  // The second round removes what the rounding of the first has left.
+  for (int round = 0; round < 2; ++round) {
+    const QrFactor factor = tsqr(rows_of(system[first], p - first, count, k), {});
+    if (factor.statistics.needs_scaling()) return false;
+    const Matrix shares = solve_triangle(factor).coef;
+    for (Index j = 0; j < p; ++j) {
+      for (Index c = 0; c < k; ++c) system[j][count + c] -= dot(system[j], shares[c], count);
+    }
+  }
+  solution.minimum_norm = Matrix(k, p, uninitialized);
+  for (Index j = 0; j < p; ++j) {
+    for (Index c = 0; c < k; ++c) solution.minimum_norm[c][j] = system[j][count + c];
   }
   return true;
 }
@@ -72,8 +139,7 @@ Basis basis_from(const RowSource& source, const ReducedRows& whole, const PlainR
   const Index p = whole.columns(), count = std::ssize(relations.dependent);
   Basis basis = measure_columns(source, whole, {});
   basis.rank = p - count, basis.certain = true, basis.order = sequence(0, p);
-  std::ranges::stable_partition(basis.order,
-                                [&](Index j) { return !std::ranges::binary_search(relations.dependent, j); });
+  std::ranges::stable_partition(basis.order, [&](Index j) { return !relations.includes(j); });
   basis.relation = Matrix(count, basis.rank), basis.relation_error = Matrix(count, basis.rank);
   for (Index d = 0; d < count; ++d) {
     for (Index i = 0; i < basis.rank; ++i) {

@@ -5,16 +5,6 @@
 namespace fastwls {
 namespace {
 
-// Row i of `count` that are spread over `rows`. The jitter keeps them out of step with any period in the
-// data.
-Index spread_row(Index i, Index count, Index rows) {
-  constexpr Index golden_ratio = 40503, unit = 1 << 16;  // in sixteen bits
-  const double place = static_cast<double>(i * unit + (i + 1) * golden_ratio % unit);
-  return rows <= count
-             ? i
-             : static_cast<Index>(place * (static_cast<double>(rows) / static_cast<double>(count * unit)));
-}
-
 // Some of a tile's present rows.
 class Sample {
  public:
@@ -40,6 +30,12 @@ class Sample {
     Index j = p - 1;
     while (j > 0 && !is_constant(j)) --j;
     return j > 0 ? j : -1;
+  }
+
+  bool is_mostly_zero(Index j) const {
+    Index zeros = 0;
+    for (Index i = 0; i < count_; ++i) zeros += value(i, j) == 0;
+    return 2 * zeros > count_;
   }
 
   bool is_graded() const {
@@ -98,6 +94,15 @@ ChangeOfBasis shift_to_centres(const Sample& sample, Index constant, Index width
   return change;
 }
 
+ChangeOfBasis shift_to_heaviest_row(const Rows& rows, Index constant) {
+  const Index heaviest = heaviest_row(rows);
+  Rows one = rows;
+  one.order = &heaviest, one.count = 1;
+  OwnedTile row(width_of(rows), 1);
+  if (Index cursor = 0; !row.next(one, cursor, 1)) return {};
+  return shift_to_centres(Sample(row, max_lanes), constant, row.columns);
+}
+
 }  // namespace
 
 void ChangeOfBasis::weigh(const Tile& tile, RowStatistics& statistics, const double* dither) const {
@@ -125,13 +130,13 @@ ChangeOfBasis choose_shift(const Rows& rows, const Tile& tile, Index sampled_row
   const Sample sample(tile, sampled_rows);
   const Index constant = sample.count() > 0 ? sample.constant_column(rows.columns) : -1;
   if (constant < 0) return {};
-  if (!sample.is_graded()) return shift_to_centres(sample, constant, tile.columns);
-  const Index heaviest = heaviest_row(rows);
-  Rows one = rows;
-  one.order = &heaviest, one.count = 1;
-  OwnedTile row(tile.columns, 1);
-  if (Index cursor = 0; !row.next(one, cursor, 1)) return {};
-  return shift_to_centres(Sample(row, max_lanes), constant, tile.columns);
+  ChangeOfBasis change = sample.is_graded() ? shift_to_heaviest_row(rows, constant)
+                                            : shift_to_centres(sample, constant, tile.columns);
+  // Shifting would fill in a sparse column, which is far from parallel to the constant as it is.
+  for (Index j = 0; is_sparse(rows) && change.constant >= 0 && j < rows.columns; ++j) {
+    if (sample.is_mostly_zero(j)) change.multiples[j] = 0;
+  }
+  return change;
 }
 
 ChangeOfBasis choose_shift(const Rows& rows) {

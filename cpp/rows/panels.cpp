@@ -7,7 +7,8 @@ namespace {
 
 // Columns [first, first + count) of the design, with no response.
 Rows some_columns(Rows rows, Index first, Index count) {
-  if (first > 0) rows.x.data += (first - rows.intercept) * rows.x.column_stride;
+  const Index skipped = first > 0 ? first - rows.intercept : 0;
+  rows.x.data += skipped * rows.x.column_stride, rows.sparse.first_column += skipped;
   rows.intercept &= first == 0 && count > 0;
   rows.columns = count;
   return rows;
@@ -60,7 +61,7 @@ Panels::Panels(const Rows& rows) : statistics(width_of(rows)), columns_(rows.col
     Indices sources(capacity + max_lanes, uninitialized);
     tile.sources = sources.data();
     Index cursor = 0;
-    kernel().read(some_columns(design, first, count), cursor, design.count, tile);
+    read_tile(some_columns(design, first, count), cursor, design.count, tile);
     std::fill_n(column_of(tile, count), tile.height, 0.0);
     RowStatistics own(tile.columns);
     own.weigh(tile);

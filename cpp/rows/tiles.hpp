@@ -27,11 +27,17 @@ inline Index cached_tile_rows(Index columns) { return tile_rows(tuning::cached_d
 inline Index qr_tile_rows(Index columns) { return tile_rows(tuning::second_level_doubles, columns); }
 
 // out's columns := the tile's design columns times the leading columns of the square `factors`.
-inline void transform_tile(const Tile& tile, const Matrix& factors, const Tile& out) {
-  std::fill_n(out.data, out.columns * out.stride, 0.0);
-  kernel().add_product(
-      {factors.data(), 1, factors.columns(), out.columns, factors.rows(), tile.data, tile.stride}, 1,
-      tile.height, out.data, out.stride);
+void transform_tile(const Tile& tile, const Matrix& factors, const Tile& out);
+
+// Adds a sparse design's entries to a tile in which Kernel::read has left zeros for them.
+void expand_sparse_rows(const Rows& rows, const Tile& tile);
+
+// Kernel::read, for any design.
+inline bool read_tile(const Rows& rows, Index& cursor, Index end, Tile& tile) {
+  if (!kernel().read(rows, cursor, end, tile)) return false;
+  tile.is_sparse = is_sparse(rows);
+  if (tile.is_sparse) expand_sparse_rows(rows, tile);
+  return true;
 }
 
 // The cost of a pass in parallel_for's units, given what it spends on each row beyond reading it.
@@ -53,7 +59,7 @@ class OwnedTile : public Tile {
   // Reads on from `cursor` until some row is present. Returns false at `end`.
   bool next(const Rows& rows, Index& cursor, Index end) {
     for (height = 0; height == 0 && cursor < end;) {
-      if (!kernel().read(rows, cursor, end, *this)) throw InvalidValue();
+      if (!read_tile(rows, cursor, end, *this)) throw InvalidValue();
     }
     return height > 0;
   }

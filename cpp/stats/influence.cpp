@@ -2,6 +2,7 @@
 
 #include "factor/tsqr.hpp"
 #include "rank/basis.hpp"
+#include "rows/sparse_block.hpp"
 #include "stats/sandwich.hpp"
 #include "stats/score_products.hpp"
 
@@ -127,6 +128,7 @@ std::optional<Escalation> find_outliers(const RowSource& source, const ReducedRo
                                         const std::vector<Index>& high) {
   if (high.empty() || (std::ssize(high) == source.count() && !source.penalty())) return {};
   const Rows& rows = *source.rows();
+  if (is_sparse(rows) && !source.penalty() && each_has_own_column(rows, high)) return {};
   std::vector<Index> others;
   others.reserve(rows.count);
   for (Index i = 0, skipped = 0; i < rows.count; ++i) {

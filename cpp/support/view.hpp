@@ -28,6 +28,14 @@ struct Precision {
   double response = double_epsilon;
 };
 
+class SparseMatrix;
+
+// Some rows of a sparse matrix, from one of its columns on.
+struct SparseView {
+  const SparseMatrix* matrix = nullptr;
+  Index first_row = 0, row_step = 1, first_column = 0;
+};
+
 // The rows of one problem: a design matrix and the responses that share its weights.
 struct Rows {
   View x, y, weights;
@@ -40,16 +48,20 @@ struct Rows {
   const Index* order;  // if not null, row i is stored at order[i]
 
   Precision precision{};
-  View unwhitened{};  // if it has data, the design before whitening, to which the rank belongs
+  View unwhitened{};    // if it has data, the design before whitening, to which the rank belongs
+  SparseView sparse{};  // if it has a matrix, the design; `x` is then all zeros
 };
 
-inline constexpr double one = 1;
+inline constexpr double zero = 0, one = 1;
 
 static inline View view_of(const double* data, Index row_stride, Index column_stride) {
   return {reinterpret_cast<const char*>(data), 8 * row_stride, 8 * column_stride, Element::float64};
 }
 
 static inline View all_ones() { return view_of(&one, 0, 0); }
+static inline View all_zeros() { return view_of(&zero, 0, 0); }
+
+static inline bool is_sparse(const Rows& rows) { return rows.sparse.matrix; }
 
 static constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 static constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }

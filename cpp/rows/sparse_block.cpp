@@ -1,0 +1,180 @@
+#include "rows/sparse_block.hpp"
+
+#include "rows/sparse_matrix.hpp"
+#include "support/double_double.hpp"
+
+namespace fastwls {
+namespace {
+
+void clear_row(const Tile& tile, Index i) {
+  for (Index j = 0; j <= tile.columns; ++j) column_of(tile, j)[i] = 0;
+}
+
+void drop_missing_rows(const Tile& tile, Index columns) {
+  for (Index j = 0; j < columns; ++j) {
+    for (Index i = 0; i < tile.height; ++i) {
+      if (std::isnan(column_of(tile, j)[i])) clear_row(tile, i);
+    }
+  }
+}
+
+struct Expander {
+  double* data;
+  Index stride;
+
+  void operator()(Index i, Index j, double value) const { data[j * stride + i] += value; }
+};
+
+// Sends each entry to the tile or to the list. Where loads may not pass a store whose address is unknown, as
+// on many virtual machines, looking up every slot would take three times as long. So the slot is guessed: in
+// CSR it is the next, and in CSC the same.
+struct Separator {
+  Expander expand;
+  const Index *held, *slot;
+  Index first_slot, end_slot, step, guess;
+  std::vector<SparseBlock::Entry>* storage;
+  SparseBlock::Entry *out, *limit;
+
+  [[gnu::always_inline]] void operator()(Index i, Index j, double value) {
+    if (j != held[guess]) {
+      if (slot[j] < 0) return list(i, j, value);
+      guess = slot[j];
+    }
+    expand(i, guess, value);
+    guess = guess + step == end_slot ? first_slot : guess + step;
+  }
+
+  [[gnu::always_inline]] void list(Index i, Index j, double value) {
+    if (out == limit) [[unlikely]] {
+      const std::size_t size = storage->size();
+      storage->resize(2 * size);
+      out = storage->data() + size, limit = out + size;
+    }
+    *out++ = {static_cast<std::int32_t>(i), static_cast<std::int32_t>(j), value};
+  }
+};
+
+}  // namespace
+
+void expand_sparse_rows(const Rows& rows, const Tile& tile) {
+  Expander expand{tile.data, tile.stride};
+  rows.sparse.matrix->each_entry(rows, tile, nullptr, expand);
+  if (rows.drop_missing) drop_missing_rows(tile, rows.columns);
+}
+
+bool each_has_own_column(const Rows& rows, std::span<const Index> listed) {
+  constexpr Index nobody = -1, several = -2;
+  std::vector<Index> owners(rows.columns, nobody);
+  const ColumnSplit split(rows);
+  SparseBlock block(rows, split);
+  for (Index cursor = 0; block.next(cursor, rows.count);) {
+    for (const auto [i, j, value] : block.entries) {
+      if (value != 0) owners[j] = owners[j] == nobody ? block.tile.source(i) : several;
+    }
+  }
+  std::ranges::sort(owners);
+  return std::ranges::all_of(listed, [&](Index row) { return std::ranges::binary_search(owners, row); });
+}
+
+double sparse_work(const Rows& rows) {
+  const SparseMatrix& matrix = *rows.sparse.matrix;
+  const double per_row = static_cast<double>(matrix.entries()) / static_cast<double>(matrix.rows + 1);
+  return tuning::work_per_entry * static_cast<double>(rows.count) *
+         (per_row + static_cast<double>(rows.intercept + rows.responses));
+}
+
+ColumnSplit::ColumnSplit(const Rows& rows, const ChangeOfBasis& change, const Indices& targets)
+    : held(width_of(rows) + 1, uninitialized), slot(width_of(rows), uninitialized) {
+  const Vector density = rows.sparse.matrix->densities();
+  const auto is_dense = [&](Index j) {
+    return j < rows.intercept || j >= rows.columns ||
+           density[rows.sparse.first_column + j - rows.intercept] > tuning::dense_column_share ||
+           (change.constant >= 0 && (j == change.constant || change.multiples[j] != 0)) ||
+           std::ranges::count(change.replaced, j) > 0 || std::ranges::count(targets, j - rows.columns) > 0;
+  };
+  Index count = 0;
+  for (Index j = 0; j < slot.size(); ++j) {
+    slot[j] = is_dense(j) ? count++ : -1;
+    if (slot[j] >= 0) held[slot[j]] = j;
+  }
+  held[count] = -1;  // a guess that is never right, for a tile with nothing to guess
+  held.shrink(count);
+  dense_count = count - rows.responses;
+}
+
+Vector ColumnSplit::gathered(const double* values, Index count) const {
+  Vector share(count, uninitialized);
+  for (Index s = 0; s < count; ++s) share[s] = values[held[s]];
+  return share;
+}
+
+SparseBlock::SparseBlock(const Rows& rows, const ColumnSplit& split)
+    : tile(split.held.size(), std::min(rows.count, tuning::sparse_block_rows)),
+      rows_(rows),
+      split_(split),
+      dense_rows_(rows),
+      storage_(tile.capacity),
+      resume_(rows.columns) {
+  dense_rows_.columns = split.dense_count, dense_rows_.sparse = {};
+}
+
+bool SparseBlock::next(Index& cursor, Index end) {
+  if (!tile.next(dense_rows_, cursor, end)) return false;
+  Separator separate{.expand = {tile.data, tile.stride},
+                     .held = split_.held.data(),
+                     .slot = split_.slot.data(),
+                     .first_slot = rows_.intercept,
+                     .end_slot = split_.dense_count,
+                     .step = rows_.sparse.matrix->by_rows,
+                     .guess = rows_.intercept,
+                     .storage = &storage_,
+                     .out = storage_.data(),
+                     .limit = storage_.data() + storage_.size()};
+  rows_.sparse.matrix->each_entry(rows_, tile, resume_.data(), separate);
+  entries = {storage_.data(), separate.out};
+  if (!rows_.sparse.matrix->is_canonical()) sum_duplicates();
+  if (rows_.drop_missing) drop_missing_entries();
+  return true;
+}
+
+// An insertion sort within each run of one row. Duplicates add in their stored order, as they do in a tile.
+void SparseBlock::sum_duplicates() {
+  Entry *const first = entries.data(), *end = first;
+  for (const Entry entry : entries) {
+    Entry* place = end;
+    while (place > first && place[-1].row == entry.row && place[-1].column > entry.column) --place;
+    if (place > first && place[-1].row == entry.row && place[-1].column == entry.column) {
+      place[-1].value += entry.value;
+      continue;
+    }
+    for (Entry* moved = end++; moved > place; --moved) *moved = moved[-1];
+    *place = entry;
+  }
+  entries = {first, end};
+}
+
+void SparseBlock::drop_missing_entries() {
+  drop_missing_rows(tile, split_.dense_count);
+  for (const Entry& entry : entries) {
+    if (std::isnan(entry.value)) clear_row(tile, entry.row);
+  }
+  const auto is_absent = [&](const Entry& entry) { return weights_of(tile)[entry.row] == 0; };
+  entries = {entries.begin(), std::remove_if(entries.begin(), entries.end(), is_absent)};
+}
+
+void SparseBlock::residual(Index target, const double* high, const double* low, double reach) const {
+  const Index dense = split_.dense_count;
+  kernel().residual(tile, dense, split_.slot[target] - dense, split_.of_design(high).data(),
+                    split_.of_design(low).data(), reach);
+  double* __restrict r = column_of(tile, tile.columns + 1), * __restrict r_low = r + tile.stride;
+  for (const auto [i, j, value] : entries) {
+    if (high[j] == 0 && low[j] == 0) continue;  // as most of a relation's are
+    const double product = value * high[j];
+    double error;
+    two_sum(r[i], -product, r[i], error);
+    r_low[i] += error - (product_error(value, high[j], product) + value * low[j]);
+  }
+  for (Index i = 0; i < tile.height; ++i) two_sum(r[i], r_low[i], r[i], r_low[i]);
+}
+
+}  // namespace fastwls
