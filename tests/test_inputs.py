@@ -147,7 +147,7 @@ def test_complex():
         ({"X": [[1, 2], [3]]}, ValueError, "X must be rectangular"),
         ({"X": X.astype(str)}, TypeError, "X must hold numbers"),
         ({"X": np.arange(8).astype("M8[D]")}, TypeError, "times"),
-        ({"X": scipy.sparse.csr_array(X)}, TypeError, "sparse"),
+        ({"y": scipy.sparse.csr_array(X)}, TypeError, "sparse"),
         ({"X": pd.DataFrame({"x": y, "city": list("12345678")})}, TypeError, "column 'city' of X"),
         ({"X": pl.DataFrame({"x": y, "city": list("abcdefgh")})}, TypeError, "column 'city' of X"),
         ({"X": pd.DataFrame(X), "weights": pd.Series(w)[::-1]}, ValueError, "index of weights"),

@@ -19,6 +19,9 @@ instruction_set: str
 lapack_file: bytes
 lapack_integer_bits: int
 
+def check_sparse(design: object, /) -> None:
+    """Raise ValueError if a SparseDesign is malformed. Wherever X is (n, p) or (1, n, p), it may be one."""
+
 def thread_count() -> int: ...
 def rank_tolerance(epsilon: float, /) -> float: ...
 

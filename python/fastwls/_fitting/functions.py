@@ -24,6 +24,7 @@ from .._input.labels import number_labels
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._input.side_conditions import with_side_conditions
+from .._input.sparse import refuse_sparse
 from .._input.views import own_copy
 from .._native import Detail, Results, SolveOptions
 from .._results.fit import Fit
@@ -96,6 +97,8 @@ def fit(
         return _plain_fit(model, X, y, given, options, copy, results)
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
+    if error_cov is not None:
+        refuse_sparse(X, "a fit with error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = with_side_conditions(problem, ridge, penalty, constraints=constraints)
     model = model_of(
@@ -129,6 +132,7 @@ def fit_groups(
     A group with fewer than `min_rows` present rows (by default, one for each coefficient) is NaN. The other
     arguments are as in `fit`, with a 2-D X.
     """
+    refuse_sparse(X, "fit_groups")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
     codes, labels, mask = number_labels(by, "by", problem)
@@ -171,6 +175,7 @@ def fit_rolling(
     as in `fit`, with a 2-D X.
     """
     window = whole_number(window, "window")
+    refuse_sparse(X, "fit_rolling")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = _for_partition(
         with_side_conditions(problem, ridge, penalty, constraints=constraints),
@@ -196,6 +201,7 @@ def fit_feasible(
     The log squared OLS residuals are regressed on a constant and `variance_on` (by default X), and the
     weights are ``exp(-fitted)``.
     """
+    refuse_sparse(X, "fit_feasible")
     problem = _prepare(X, y, None, None, intercept, None, missing, True)
     Z, epsilon = problem.X, problem.options.epsilon
     if variance_on is not None:

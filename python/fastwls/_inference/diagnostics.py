@@ -10,6 +10,7 @@ import numpy as np
 from .._data.rows import FitData, Influence, for_one_copy
 from .._data.side import has_penalty
 from .._input.problem import Problem
+from .._input.sparse import SparseDesign
 from .._native import Array, Detail
 from .._solving.members import solve_members
 from .smoother import LeftOut
@@ -41,7 +42,11 @@ class Diagnostics:
     @cached_property
     def fitted(self) -> Array:
         coef, intercept = self.data.by_row(self.state.results.coef, 1), self.state.model.intercept
-        slopes = np.einsum("...j,...j->...", self.data.observed.X, coef[..., intercept:])
+        X = self.data.observed.X
+        if isinstance(X, SparseDesign):
+            slopes = (X @ coef[..., intercept:].swapaxes(-1, -2))[..., 0]
+        else:
+            slopes = np.einsum("...j,...j->...", X, coef[..., intercept:])
         fitted: Array = slopes + coef[..., 0] if intercept else slopes
         return fitted
 

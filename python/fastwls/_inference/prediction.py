@@ -13,6 +13,7 @@ from .._input.coerced import filled, unmasked
 from .._input.companions import as_new_rows
 from .._input.problem import meet_weights
 from .._input.shapes import as_matrix
+from .._input.sparse import SparseDesign
 from .._native import Array
 from .state import FitState
 
@@ -55,7 +56,10 @@ class NewRows:
         return meet(known, self.given.axes, roles_of(self.given.values.ndim, "rows", "columns"), "X")
 
     def mean_deviation(self) -> Array:
-        return self.state.covariance.deviations(self.state.design(self.rows))
+        blocks = self.rows.row_blocks() if isinstance(self.rows, SparseDesign) else [self.rows]
+        return np.concatenate(
+            [self.state.covariance.deviations(self.state.design(rows)) for rows in blocks], axis=-1
+        )
 
     def observation_deviation(self, weights: Any, sigma: Any) -> Array:
         unit = np.expand_dims(np.ldexp(self.state.deviation, self.state.with_norms.exponent), -1)

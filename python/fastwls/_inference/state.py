@@ -116,7 +116,8 @@ class FitState:
         """None unless there is a penalty."""
         if not (side := self.side) or not has_penalty(side):
             return None
-        if side.ridge is not None and not self.model.frequency and is_wide_ridge(self.data, side, self.rank):
+        is_plain = isinstance(self.data.problem.X, np.ndarray) and not self.model.frequency
+        if side.ridge is not None and is_plain and is_wide_ridge(self.data, side, self.rank):
             return WideSmoother(self.data, side.ridge)
         return Smoother(self.data, side)
 

@@ -17,6 +17,7 @@ from .axes import LABELS, Axis, axes_of, find_labels, is_pandas, stacked_axis
 from .coerced import CoercedArray
 from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
 from .shuffles import computed
+from .sparse import is_scipy_sparse, read_sparse
 from .units import pure_number, unit_of
 
 LISTS = (list, tuple, deque, UserList)
@@ -42,6 +43,14 @@ def coerce(value: Any, name: str, select: Sequence[Any] | None = None) -> Coerce
     return array.take(find_labels(array.labels_along(-1), select, name, "columns"))
 
 
+def coerce_design(X: Any, select: Sequence[Any] | None = None) -> CoercedArray:
+    """Coerce an X that may be sparse. Its `values` are then a SparseDesign."""
+    if not is_scipy_sparse(X):
+        return coerce(X, "X", select)
+    design: Any = read_sparse(X)
+    return CoercedArray(design)
+
+
 def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
     """Return an array-like's elements, of any dtype, and its mask if anything is masked."""
     if hasattr(value.__class__, "dims"):
@@ -51,7 +60,8 @@ def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
         return materialized(computed(value, name), name)
     if hasattr(value.__class__, "nnz"):
         raise TypeError(
-            f"{name} is a sparse matrix, and fastwls solves dense problems only; pass {name}.toarray()"
+            f"{name} is a sparse matrix, which is not taken here; pass {name}.toarray(). Only the X of "
+            "solve, fit, predict, Accumulator and the estimator may be one, and it must be SciPy's"
         )
     array = np.asanyarray(value)
     if array is not value:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Array
-from .arrays import coerce
+from .arrays import coerce, coerce_design
 from .axes import DIMENSION, LABELS, KnownAxes, axes_of, find_labels, is_default, labels_in, meet, roles_of
 from .coerced import CoercedArray, filled, unmasked
 from .frames import unwrapped
@@ -132,7 +132,7 @@ def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
         order = find_labels(index, names, "X", "columns") or slice(None)
         row = coerce(getattr(series, "iloc", series)[order], "X")
         return CoercedArray(row.values[None], None if row.mask is None else row.mask[None], units=row.units)
-    array = coerce(X, "X", names)
+    array = coerce_design(X, names)
     if names and len(names) == 1 and array.values.ndim == 1:
         find_labels(array.names, names, "X", "columns")
     return array

@@ -9,6 +9,7 @@ import numpy as np
 from .._errors import first_index, subscript
 from .._native import Array
 from .problem import Problem
+from .sparse import SparseDesign
 from .views import compact
 
 SIGMA_LIMIT = 2.0**510  # beyond this and its reciprocal, 1 / sigma**2 is no normal float64
@@ -65,7 +66,7 @@ def _invalid_weight(problem: Problem, name: str) -> _Invalid | None:
 def _invalid_entry(problem: Problem, names: ArgumentNames) -> _Invalid | None:
     rule = "NaN and infinity are not allowed in a row that counts; give it weight 0"
     present = compact(problem.plain_weights()) > 0
-    if (bad := ~np.isfinite(compact(problem.X)).all(axis=-1) & present).any():
+    if (bad := problem.rows_with(lambda values: ~np.isfinite(values)) & present).any():
         return _Invalid(*_locate(problem, names.X, problem.X, bad, is_matrix=True), rule)
     if (bad := ~np.isfinite(compact(problem.y)) & present).any():
         return _Invalid(*_locate(problem, names.y, problem.y, bad), rule)
@@ -78,9 +79,11 @@ def _locate(
     """Describe the first of the `bad` rows, which may be broadcast beyond the array, and give its value."""
     index = first_index(bad)[bad.ndim - array.ndim + is_matrix :]
     index = tuple(min(i, size - 1) for i, size in zip(index, array.shape, strict=False))
+    value = array.row(index[-1]) if isinstance(array, SparseDesign) else array[index]
     if is_matrix:
-        index += first_index(~np.isfinite(array[index]))
-    value, row_axis = array[index], -1 - is_matrix
+        index += first_index(~np.isfinite(value))
+        value = value[index[-1]]
+    row_axis = -1 - is_matrix
     if not index:
         return f"{name} is {value}", value
     where = f"row {index[row_axis]}"

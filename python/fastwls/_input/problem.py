@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._native import Array, SolveOptions
-from .arrays import coerce
+from .arrays import coerce, coerce_design
 from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, meet_units, roles_of
 from .coerced import CoercedArray, blanked
 from .dtypes import epsilon_of, is_float32, is_plain
 from .shapes import as_matrix, check_shapes
+from .sparse import SparseDesign, require_narrow
 from .views import compact, own_copy
 
 
 class Problem(NamedTuple):
-    """X (..., n, p), y (..., n) and weights (..., n). Several responses make the last leading axis."""
+    """X (..., n, p), y (..., n) and weights (..., n). Several responses make the last leading axis.
+
+    X may be a SparseDesign.
+    """
 
     X: Array
     y: Array
@@ -62,7 +67,7 @@ class Problem(NamedTuple):
 
     def copy(self) -> Problem:
         return Problem(
-            own_copy(self.X),
+            self.X.with_arrays(own_copy) if isinstance(self.X, SparseDesign) else own_copy(self.X),
             own_copy(self.y),
             None if self.weights is None else own_copy(self.weights),
             self.options,
@@ -72,6 +77,11 @@ class Problem(NamedTuple):
             self.axes,
         )
 
+    def rows_with(self, test: Callable[[Array], Array]) -> Array:
+        """Return whether each row of X has a value that passes a test which no finite value does."""
+        X = self.X
+        return X.rows_with(test) if isinstance(X, SparseDesign) else np.asarray(test(compact(X)).any(axis=-1))
+
     def plain_weights(self) -> Array:
         """Return float64 weights that broadcast over the rows, zero in every absent row."""
         weights = np.ones(()) if self.weights is None else compact(self.weights).astype(float, copy=False)
@@ -79,7 +89,7 @@ class Problem(NamedTuple):
             with np.errstate(all="ignore"):
                 weights = 1 / (weights * weights)
         if self.options.drop_missing:
-            missing = np.isnan(compact(self.X)).any(axis=-1) | np.isnan(compact(self.y)) | np.isnan(weights)
+            missing = self.rows_with(np.isnan) | np.isnan(compact(self.y)) | np.isnan(weights)
             weights = np.where(missing, 0.0, weights)
         return np.broadcast_to(weights, (*weights.shape[:-1], self.y.shape[-1]))
 
@@ -141,7 +151,10 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
         and (weights is None or (is_plain(weights, 1) and len(weights) == len(y)))
     ):
         return Problem(X, y, weights, options)
-    design, response = coerce(X, "X"), coerce(y, "y")
+    design = coerce_design(X)
+    if isinstance(design.values, SparseDesign):
+        require_narrow(design.values)
+    response = coerce(y, "y")
     scales = _NO_WEIGHTS if weights is None else coerce(weights, name)
     X, y, weights = as_matrix(design.values, "X"), response.values, scales.values
     if weights.dtype.kind == "c":

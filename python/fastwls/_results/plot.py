@@ -8,6 +8,7 @@ import numpy as np
 
 from .._errors import require
 from .._inference.distributions import normal_quantile
+from .._input.sparse import SparseDesign
 from .._native import Array
 from .statistics import Statistics
 
@@ -27,8 +28,10 @@ def plot(fit: Statistics) -> Any:
         )
     pyplot = require("matplotlib.pyplot", "plot")
     X = state.data.observed.X
-    first = X[present.argmax()]
-    varying = [j for j in range(X.shape[1]) if (X[:, j] != first[j])[present].any()]
+    varying = []
+    if not isinstance(X, SparseDesign):
+        first = X[present.argmax()]
+        varying = [j for j in range(X.shape[1]) if (X[:, j] != first[j])[present].any()]
 
     layout = [["residuals", "quantiles"], ["scale", "leverage"]]
     if len(varying) == 1:

@@ -15,6 +15,7 @@ from .._inference.heteroscedasticity import lagrange_test, require_finite
 from .._inference.prediction import NewRows
 from .._inference.state import FitState
 from .._input.companions import as_regressors, as_restrictions
+from .._input.sparse import refuse_sparse
 from .._native import Array
 from . import shortcuts
 from .attributes import Attribute, CovarianceMatrix, PValue, RowAttribute, StandardErrors, Stored, for_caller
@@ -227,6 +228,8 @@ class Statistics:
         state, data = self._state, self._state.data
         observed = data.observed
         if Z is None:
+            if with_products:
+                refuse_sparse(observed.X, "white_test")
             regressors = observed.X[..., 0, :, :] if observed.has_responses else observed.X
             epsilon = observed.options.epsilon
         else:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._input.dtypes import epsilon_of, is_float32
 from .._input.problem import Problem
+from .._input.sparse import SparseDesign
 from .._native import Array, SideConditions
 
 
@@ -30,7 +33,9 @@ def embed(problem: Problem) -> Problem:
     return problem._replace(X=_real_matrix(X), y=_real_vector(y), weights=weights, options=options)
 
 
-def _real_matrix(matrix: Array) -> Array:
+def _real_matrix(matrix: Array) -> Any:
+    if isinstance(matrix, SparseDesign):
+        return matrix.real_form()
     *batch, n, p = matrix.shape
     real = np.empty((*batch, 2 * n, 2 * p))
     real[..., :n, ::2] = real[..., n:, 1::2] = matrix.real

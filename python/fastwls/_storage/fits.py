@@ -16,6 +16,7 @@ from .._inference.robust import Robust
 from .._inference.state import FitState, Model, Streamed
 from .._input.axes import labels_in
 from .._input.problem import Problem
+from .._input.sparse import SparseDesign
 from .._input.views import compact
 from .._native import Array, SideConditions, SolveOptions
 from .._solving.members import MemberResults
@@ -57,6 +58,7 @@ _SIDE_KEYS = {
     "target": "constraint_target",
     "epsilon": "constraint_epsilon",
 }
+_SPARSE_KEYS = {"by_rows": "by_rows", "data": "data", "indices": "indices", "indptr": "indptr"}
 _TOTALS_KEYS = {
     "has_constant": "has_constant",
     "constant": "constant_coef",
@@ -169,8 +171,13 @@ def _load_problem(data: State, model: Model) -> Problem:
 
 def _save_array(array: Array | None) -> State | None:
     """A broadcast axis is stored once."""
+    if isinstance(array, SparseDesign):
+        return {**_stored(array, _SPARSE_KEYS), "shape": array.shape}
     return None if array is None else {"values": compact(array), "shape": array.shape}
 
 
 def _load_array(saved: State | None) -> Any:
+    if saved and "indptr" in saved:
+        zeros = np.broadcast_to(np.zeros((), saved["data"].dtype), saved["shape"])
+        return SparseDesign(**_fields(saved, _SPARSE_KEYS), zeros=zeros)
     return saved and np.broadcast_to(saved["values"], saved["shape"])
