@@ -1,18 +1,26 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from fastwls.sklearn import WeightedLinearRegression
 from numpy.testing import assert_allclose
 from problems import changed, ordinary
+from scipy import sparse
+from scipy.optimize import nnls
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 
 @parametrize_with_checks(
-    [WeightedLinearRegression(), WeightedLinearRegression(fit_intercept=False, alpha=0.1)]
+    [
+        WeightedLinearRegression(),
+        WeightedLinearRegression(fit_intercept=False, alpha=0.1),
+        WeightedLinearRegression(positive=True),
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -116,3 +124,56 @@ def test_the_score_of_a_constant_response_ignores_rounding(dtype):
     X, y = np.random.default_rng(0).normal(size=(24, 2)).astype(dtype), np.full(12, 36.6, dtype)
     model = WeightedLinearRegression().fit(X[:12], y)
     assert [model.score(X[12:], y), model.score(X[12:], y + 0.1)] == [1, 0]
+
+
+@pytest.mark.parametrize("alpha", [0, 3.0])
+@pytest.mark.parametrize("levels", [5, 80])
+def test_one_hot_pipeline(alpha, levels):
+    rng = np.random.default_rng(0)
+    codes, y, w = (
+        rng.integers([levels, 4], size=(900, 2)),
+        rng.normal(size=(900, 2)),
+        rng.uniform(0.1, 2, 900),
+    )
+    pipeline = make_pipeline(OneHotEncoder(), WeightedLinearRegression(alpha=alpha))
+    pipeline.fit(codes, y, weightedlinearregression__sample_weight=w)
+    X = pipeline[0].transform(codes)
+    reference = (Ridge(alpha) if alpha else LinearRegression()).fit(X.toarray(), y, w)
+    parts = WeightedLinearRegression(alpha=alpha).fit(X[:500], y[:500], w[:500])
+    parts = pickle.loads(pickle.dumps(parts)).partial_fit(X[500:].tocsc(), y[500:], w[500:])
+    for model in (pipeline[1], parts):
+        assert_allclose(model.coef_, reference.coef_, atol=1e-9)
+        assert_allclose(model.predict(X), reference.predict(X), atol=1e-9)
+        assert_allclose(model.score(X, y, w), reference.score(X, y, w))
+        assert model.rank_ == levels + 2
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csc_array])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("alpha", [0, [0.0, 3.0]])
+def test_positive(container, fit_intercept, alpha):
+    X, y, w = ordinary(60, 6)
+    X, y = X + 3, np.column_stack([y - 50 * fit_intercept, 9 - y])
+    settings = {"fit_intercept": fit_intercept, "alpha": alpha, "positive": True}
+    whole = WeightedLinearRegression(**settings).fit(container(X), y, w)
+    parts = WeightedLinearRegression(**settings)
+    for rows in np.split(np.arange(60), [2, 4, 30]):
+        parts.partial_fit(container(X[rows]), y[rows], w[rows])
+    x_mean, y_mean, roots = w @ X / w.sum() * fit_intercept, w @ y / w.sum() * fit_intercept, np.sqrt(w)
+    for c, ridge in enumerate(np.broadcast_to(alpha, 2)):
+        rows = np.vstack([(X - x_mean) * roots[:, None], np.sqrt(ridge) * np.eye(6)])
+        slopes = nnls(rows, np.append((y[:, c] - y_mean[c]) * roots, np.zeros(6)))[0]
+        assert 0 < np.count_nonzero(slopes) < 6
+        for model in (whole, parts):
+            assert_allclose(model.coef_[c], slopes, rtol=1e-9)
+            assert_allclose(np.broadcast_to(model.intercept_, 2)[c], y_mean[c] - x_mean @ slopes, rtol=1e-9)
+            assert model.rank_ == 6
+
+
+def test_pickle_without_positive():
+    X, y, _ = ordinary(20, 3)
+    state = WeightedLinearRegression().fit(X, y).__getstate__().copy()
+    del state["positive"]
+    model = WeightedLinearRegression.__new__(WeightedLinearRegression)
+    model.__setstate__(state)
+    assert model.partial_fit(X, y).get_params()["positive"] is False

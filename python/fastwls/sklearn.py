@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from . import _core
 from ._errors import require
 from ._fitting.accumulator import Accumulator
-from ._input.arrays import coerce
+from ._input.arrays import coerce, coerce_design
 from ._input.axes import KnownAxes, lasting, meet, meet_known, meet_units
 from ._input.coerced import CoercedArray, filled
 from ._input.companions import as_penalties, as_ridge
@@ -20,8 +21,11 @@ from ._input.dtypes import epsilon_of, is_float32
 from ._input.frames import unwrapped
 from ._input.messages import ArgumentNames, explain
 from ._input.problem import Problem, prepare
-from ._native import Array, Detail, SideConditions, SolveOptions
+from ._input.side_conditions import with_side_conditions
+from ._input.sparse import SparseDesign
+from ._native import Array, Detail, SolveOptions
 from ._solving.members import solve_members
+from ._solving.streams import StreamSolver
 from ._storage.versions import current_estimator
 
 __all__ = ["WeightedLinearRegression"]
@@ -31,6 +35,8 @@ _validation = require("sklearn.utils.validation", "sklearn")
 _metrics = require("sklearn.metrics", "sklearn")
 
 _NAMES = ArgumentNames(weights="sample_weight")
+# Beyond this width, reducing sparse rows to a triangle takes several times as long as solving from them.
+_MOST_EAGER_SPARSE_COLUMNS = 64
 
 
 class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _base.BaseEstimator):  # type: ignore[misc, name-defined]
@@ -40,13 +46,14 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     ----------
     fit_intercept : whether to fit a constant, which is never penalised.
     alpha : the ridge penalty, non-negative; a scalar, or one for each target as in Ridge.
+    positive : keep `coef_` non-negative. The intercept stays free.
 
     Attributes
     ----------
     coef_ : (n_features,), or (n_targets, n_features).
     intercept_ : a float, or (n_targets,).
-    rank_ : the rank of X, centred if there is an intercept, whatever `alpha` is. As in scikit-learn,
-        deficiency gives the minimum-norm `coef_` and no warning.
+    rank_ : the rank of X, centred if there is an intercept, whatever `alpha` and `positive` are. As in
+        scikit-learn, deficiency gives no warning, and the minimum-norm `coef_` unless `positive`.
     """
 
     # What the first data knew besides their numbers. A pickle may lack these.
@@ -54,12 +61,18 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
     _target_names: tuple[Any, ...] | None = None
     _dimensions: KnownAxes | None = None
 
-    def __init__(self, *, fit_intercept: bool = True, alpha: Any = 0.0) -> None:
+    def __init__(self, *, fit_intercept: bool = True, alpha: Any = 0.0, positive: bool = False) -> None:
         self.fit_intercept = fit_intercept
         self.alpha = alpha
+        self.positive = positive
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(current_estimator(state))
+        super().__setstate__({"positive": False} | current_estimator(state))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> WeightedLinearRegression:
         """Fit these rows alone, to twelve digits. A later `partial_fit` adds to them."""
@@ -71,9 +84,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
 
     @cached_property
     def rank_(self) -> int:
-        """Set by fitting, except after a ridge on wide rows, where it costs more than the coefficients."""
+        """Set by fitting, unless it would take a solve of its own on rows that are waiting."""
         [chunk] = self._waiting
-        design = CoercedArray(chunk["X"], epsilon=chunk["column_epsilon"])
+        design = _design_of(chunk)
         intercept = self._accumulator._intercept
         problem = prepare(design, chunk["y"], chunk["weights"], None, SolveOptions(intercept=intercept))
         return int(np.min(solve_members(problem, Detail.COEFFICIENTS).rank)) - intercept
@@ -109,26 +122,24 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         return float(np.mean(scores))
 
     def _predict(self, design: CoercedArray) -> Array:
-        _validation.assert_all_finite(
-            design.values if design.mask is None else design.values[~design.mask], input_name="X"
-        )
+        values = design.values.data if isinstance(design.values, SparseDesign) else design.values
+        _validation.assert_all_finite(values if design.mask is None else values[~design.mask], input_name="X")
         # Terms may cancel, so float32 is for the result alone.
         predictions: Array = filled(design, "X") @ self.coef_.T.astype(float) + self.intercept_
         return predictions
 
     def _read_design(self, X: Any, *, first: bool) -> CoercedArray:
         """Coerce X, then let scikit-learn check its shape and record or check its features."""
-        design, native = coerce(X, "X"), unwrapped(X)
+        design, native = coerce_design(X), unwrapped(X)
+        values = design.values.zeros if isinstance(design.values, SparseDesign) else design.values
         names = design.names if design.values.ndim == 2 else None
         # scikit-learn takes only distinct text for feature names; any others are matched below.
         text = {name for name in names or () if isinstance(name, str)}
         is_frame = hasattr(type(native), "columns") and len(text) == len(names or ())
-        if design.values.ndim != 2 or not design.values.size or design.values.dtype.kind == "c":
+        if values.ndim != 2 or not values.size or values.dtype.kind == "c":
             # It raises in words that scikit-learn's users know, but is slow to pass a sound array.
-            _validation.check_array(design.values, dtype=None, ensure_all_finite=False, estimator=self)
-        _validation.validate_data(
-            self, native if is_frame else design.values, reset=first, skip_check_array=True
-        )
+            _validation.check_array(values, dtype=None, ensure_all_finite=False, estimator=self)
+        _validation.validate_data(self, native if is_frame else values, reset=first, skip_check_array=True)
         if first:
             self._names, self._target_names, self._dimensions = names, None, None
         design = design.matched(self._names, "X", "columns")
@@ -153,8 +164,9 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
         return prepare(design, targets, weights, None, SolveOptions(intercept=bool(self.fit_intercept)))
 
     def _update(self, X: Any, y: Any, sample_weight: Any, *, first: bool) -> WeightedLinearRegression:
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept is {self.fit_intercept!r}; expected True or False")
+        for name in ("fit_intercept", "positive"):
+            if not isinstance(flag := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} is {flag!r}; expected True or False")
         # Reading records the names, so it runs on a copy: refused data then changes nothing.
         updated, intercept = copy.copy(self), bool(self.fit_intercept)
         problem = updated._read_problem(updated._read_design(X, first=first), y, sample_weight)
@@ -181,12 +193,13 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
 
     def _start(self, problem: Problem, alphas: Array) -> tuple[Array, Any]:
         """Solve from the rows themselves, and keep what `partial_fit` needs of them."""
-        coef, rank = _for_each_alpha(problem, alphas, partial(_solve, problem))
+        coef, rank = _for_each_alpha(problem, alphas, partial(_solve, problem, self.positive))
         self._accumulator, chunk = Accumulator(intercept=problem.options.intercept), _chunk_of(problem)
-        # A first few rows of very wide data are smaller than their triangle, so they wait as they are.
-        is_wide = problem.X.shape[-2] < problem.X.shape[-1]
-        self._waiting: list[dict[str, Any]] = [copy.deepcopy(chunk)] if is_wide else []
-        if is_wide:
+        # Rows wait as they are if they are smaller than their triangle, or sparse and far slower to reduce.
+        n, p = problem.X.shape[-2:]
+        waits = n < p or (isinstance(problem.X, SparseDesign) and p > _MOST_EAGER_SPARSE_COLUMNS)
+        self._waiting: list[dict[str, Any]] = [copy.deepcopy(chunk)] if waits else []
+        if waits:
             return coef, rank
         self._accumulate(chunk)
         return coef, self._accumulated_rank() if rank is None else rank
@@ -199,15 +212,24 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
             self._accumulate(chunk)
         self._waiting = []
 
-        def solve(ridge: Array | None, targets: Array) -> tuple[Array, Any]:
-            results = self._accumulator._solver().solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)
-            return np.atleast_2d(results.coef)[targets], results.rank
+        solver = self._accumulator._solver()
+
+        def solve(alpha: float, targets: Array) -> tuple[Array, Any]:
+            ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=solver.intercept)
+            # This warns if the triangle has lost too many digits, which bounds would not bring back.
+            results = solver.solve(Detail.COEFFICIENTS, ridge, quiet_rank=True)
+            coef = (
+                _solve_positive(solver, alpha, targets)
+                if self.positive
+                else np.atleast_2d(results.coef)[targets]
+            )
+            return coef, results.rank
 
         coef, rank = _for_each_alpha(problem, alphas, solve)
         return coef, self._accumulated_rank() if rank is None else rank
 
     def _accumulate(self, chunk: dict[str, Any]) -> None:
-        design: Any = CoercedArray(chunk["X"], epsilon=chunk["column_epsilon"])
+        design: Any = _design_of(chunk)
         self._accumulator.add(design, chunk["y"], chunk["weights"])
 
     def _accumulated_rank(self) -> Any:
@@ -227,25 +249,43 @@ def _chunk_of(problem: Problem) -> dict[str, Any]:
     X, weights = problem.X.reshape(problem.X.shape[-2:]), problem.weights
     if weights is not None and weights.ndim == 2:
         weights = weights[0] if len(weights) == 1 else weights.T
+    X = X.matrix() if isinstance(X, SparseDesign) else X
     return {"X": X, "y": problem.y.T, "weights": weights, "column_epsilon": problem.options.epsilon}
 
 
+def _design_of(chunk: dict[str, Any]) -> CoercedArray:
+    return CoercedArray(coerce_design(chunk["X"]).values, epsilon=chunk["column_epsilon"])
+
+
 def _for_each_alpha(
-    problem: Problem, alphas: Array, solve: Callable[[Array | None, Array], tuple[Array, Any]]
+    problem: Problem, alphas: Array, solve: Callable[[float, Array], tuple[Array, Any]]
 ) -> tuple[Array, Any]:
-    """Call `solve(ridge, targets)` for each distinct alpha, and return all the coefficients and the rank.
+    """Call `solve(alpha, targets)` for each distinct alpha, and return all the coefficients and the rank.
 
     A penalised problem has full rank whatever the data's is, so the rank is None unless some alpha is zero.
     """
     coef, rank = np.empty((len(alphas), problem.columns), "f" if problem.is_float32 else "d"), None
     for alpha in np.unique(alphas).tolist():
-        ridge = as_ridge(alpha, problem.X.shape[-1], None, intercept=problem.options.intercept)
-        coef[alphas == alpha], found = solve(ridge, alphas == alpha)
+        coef[alphas == alpha], found = solve(alpha, alphas == alpha)
         rank = rank if alpha else found
     return coef, rank
 
 
-def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array, Any]:
+def _restricted(problem: Problem, alpha: float, positive: bool) -> Problem:
+    return with_side_conditions(problem, alpha, bounds=(0, None) if positive else None)
+
+
+def _solve_positive(solver: StreamSolver, alpha: float, targets: Array) -> Array:
+    """The intercept is free, so it follows from the slopes of the centred rows."""
+    found = []
+    for problem, means in compress(solver.factored.regressions(solver.intercept), targets):
+        slopes = solve_members(_restricted(problem, alpha, True), Detail.COEFFICIENTS).coef
+        found.append(np.append(means[-1] - means[:-1] @ slopes, slopes)[not solver.intercept :])
+    return np.array(found)
+
+
+def _solve(problem: Problem, positive: bool, alpha: float, targets: Array) -> tuple[Array, Any]:
+    """The rank is None under bounds, where it is not that of X."""
     y, weights = problem.y, problem.weights
     if not targets.all():
         y, weights = (
@@ -253,12 +293,12 @@ def _solve(problem: Problem, ridge: Array | None, targets: Array) -> tuple[Array
             weights[targets] if weights is not None and weights.shape == y.shape else weights,
         )
     try:
-        chosen = problem._replace(y=y, weights=weights).with_options(side=SideConditions(ridge))
+        chosen = _restricted(problem._replace(y=y, weights=weights), alpha, positive)
         results = solve_members(chosen, Detail.COEFFICIENTS)
     except _core.InvalidValue:
         raise explain(problem, _NAMES, can_drop=False) from None
     _require_rows(results.nobs)
-    return results.coef, results.rank
+    return results.coef, None if positive else results.rank
 
 
 def _require_rows(counts: Any) -> None:

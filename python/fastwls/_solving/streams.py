@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._input.axes import KnownAxes, lasting, meet_known
 from .._input.dtypes import epsilon_of
 from .._input.messages import explain
 from .._input.problem import Problem
-from .._native import Array, Detail
+from .._native import Array, Detail, SolveOptions
 from .members import Solved, joined
 
 # Runs a request over all the rows. Its arguments: the request, whether to put a constant first, whether X
@@ -87,6 +87,20 @@ class FactoredRows(NamedTuple):
         return (
             self.streams if first.responses == 1 else tuple(map(first.with_response, range(first.responses)))
         )
+
+    def regressions(self, intercept: bool) -> Iterator[tuple[Problem, Array]]:
+        """For each response, yield a few rows that have the same slopes as all, and the means of [X y].
+
+        With an intercept the rows are centred, and otherwise the means are zero.
+        """
+        options = SolveOptions(epsilon=self.layout.column_epsilon)
+        for stream in self.separated():
+            factor = stream.factor.fields()
+            r = np.ldexp(factor["r"], factor["exponents"])  # of [1 X y], less the origin
+            means = r[0] / r[0, 0] + (0 if stream.origin is None else stream.origin)
+            r[0] = r[0, 0] * means
+            rows, weight = r[int(intercept) :, 1:], np.ldexp(1.0, 2 * factor["root_exponent"])
+            yield Problem(rows[:, :-1], rows[:, -1], np.asarray(weight), options), means[1:] * intercept
 
     def without_weights(self) -> FactoredRows:
         return self._replace(streams=tuple(stream.without_weights() for stream in self.streams))
