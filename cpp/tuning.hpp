@@ -133,6 +133,10 @@ inline constexpr int constrained_rounds = 8;
 // Steps of the descent for each column. The guess may stop short; the exact one always ends, commonly after
 // one step for each, and its limit only guards against a fault.
 inline constexpr Index descent_steps_per_column = 6, exact_steps_per_column = 1000;
+// Many responses meet the same faces, of which this many are kept: all, up to eight columns. A task has
+// enough responses to repay factoring them, and a pass of refinement as many as keep its tile in the
+// first-level cache.
+inline constexpr Index kept_faces = 256, constrained_responses_per_task = 1536, refined_together = 32;
 // A residual within this many times the roundoff of an exact fit says nothing of which bounds hold.
 inline constexpr double exact_fit_margin = 8;
 // A multiplier in multiprecision is zero below this many bits beyond the range of the weights. Its rounding

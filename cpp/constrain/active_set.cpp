@@ -1,6 +1,7 @@
 #include "constrain/active_set.hpp"
 
 #include "accuracy/solution.hpp"
+#include "rows/views.hpp"
 #include "support/double_double.hpp"
 
 namespace fastwls {
@@ -32,8 +33,8 @@ ActiveSet::ActiveSet(const RowSource& source, const Curvature& curvature, Matrix
       m_(equalities.rows),
       detail_(std::min(detail, Detail::norms)),
       shifted_equalities_(shifted(equalities, curvature.shift)),
-      face_(curvature, shifted_equalities_, source.precision()),
-      certificate_(curvature, shifted_equalities_, source.precision()),
+      faces_(curvature, shifted_equalities_, source.precision(), source.rows()->responses),
+      certificate_(curvature, shifted_equalities_, source.precision(), source.rows()->responses),
       problem_(p_, m_),
       step_(p_, m_) {}
 
@@ -64,13 +65,14 @@ void ActiveSet::refine(std::span<Iterate> iterates) {
           : void(iterate.outcome = Outcome::failed);
     }
     if (count == 0) return;
-    GradientPass pass(curvature_.statistics, Indices(count), Matrix(count, p_, uninitialized),
-                      Matrix(count, p_, uninitialized));
+    const Index first = unsure[0]->response;
+    GradientPass pass(curvature_.statistics.of_responses(p_, first, unsure[count - 1]->response + 1 - first),
+                      Indices(count), Matrix(count, p_, uninitialized), Matrix(count, p_, uninitialized));
     for (Index i = 0; i < count; ++i) {
-      pass.chosen[i] = unsure[i]->response;
+      pass.chosen[i] = unsure[i]->response - first;
       std::ranges::copy(unsure[i]->coef, pass.coef[i]), std::ranges::copy(unsure[i]->low, pass.low[i]);
     }
-    const Summary sums = source_.scan(pass);
+    const Summary sums = scan(pass, first);
     for (Index i = 0; i < count; ++i) {
       ++unsure[i]->rounds;
       localise(*unsure[i]);
@@ -78,6 +80,14 @@ void ActiveSet::refine(std::span<Iterate> iterates) {
       advance(*unsure[i]);
     }
   }
+}
+
+// Only the responses that the pass is for are read.
+Summary ActiveSet::scan(const GradientPass& pass, Index first) const {
+  Summary sums = pass.scan(some_responses(*source_.rows(), first, pass.responses));
+  if (source_.penalty())
+    pass.merge(sums, pass.scan(some_responses(*source_.penalty(), first, pass.responses)));
+  return sums;
 }
 
 void ActiveSet::localise(const Iterate& iterate) {
@@ -126,11 +136,11 @@ void ActiveSet::read_gradient(const GradientPass& pass, const Summary& sums, Ind
 
 void ActiveSet::advance(Iterate& iterate) {
   iterate.outcome = Outcome::failed;
-  if (!exchange(curvature_, shifted_equalities_, problem_, iterate.is_strict ? 0 : problem_.blur, face_,
+  if (!exchange(curvature_, shifted_equalities_, problem_, iterate.is_strict ? 0 : problem_.blur, faces_,
                 iterate.places, step_) ||
-      !face_.conditioning().is_sound)
+      !face().conditioning().is_sound)
     return;
-  const Distance distance = certificate_.measure(problem_, step_, iterate.places, face_);
+  const Distance distance = certificate_.measure(problem_, step_, iterate.places);
   const double decrease = step_.decrease + 2 * dot(problem_.slack.data(), iterate.multipliers.data(), m_);
   take_step(iterate);
 
@@ -181,7 +191,7 @@ void ActiveSet::take_step(Iterate& iterate) const {
 // that spoils the bound or the equalities.
 bool ActiveSet::settle(const Distance& distance, Iterate& iterate) {
   const Region& region = iterate.region;
-  const Vector& sensitivity = face_.conditioning().sensitivity;
+  const Vector& sensitivity = face().conditioning().sensitivity;
   ErrorBound<double> bound = iterate.bound;
   const double rounding = is_exact_fit_ ? tuning::exact_fit_margin * unit_roundoff * bound.scale : 0;
   Vector coef = iterate.coef;

@@ -46,13 +46,14 @@ class ActiveSet {
 
   // The first round, for a new iterate. `gram` is the curvature's.
   void start(const GramMatrix& gram, Iterate& iterate);
-  // Runs rounds until none of them is unsure.
+  // Runs rounds until none of them is unsure. They are in the order of their responses.
   void refine(std::span<Iterate> iterates);
 
   // That of the latest round.
-  Face& face() { return face_; }
+  Face& face() { return *step_.face; }
 
  private:
+  Summary scan(const GradientPass& pass, Index first) const;
   void localise(const Iterate& iterate);
   void read_gradient(const GradientPass& pass, const Summary& sums, Index trial, const Iterate& iterate);
   void advance(Iterate& iterate);
@@ -65,7 +66,7 @@ class ActiveSet {
   const Index p_, m_;
   const Detail detail_;
   const Matrix shifted_equalities_;
-  Face face_;
+  Faces faces_;
   Certificate certificate_;
   Correction problem_;
   Step step_;

@@ -5,7 +5,8 @@ namespace {
 
 // Fills in the first two distances.
 void measure_on_face(const Curvature& curvature, MatrixView equalities, const Correction& problem,
-                     const Step& step, Face& face, Distance& distance) {
+                     const Step& step, Distance& distance) {
+  Face& face = *step.face;
   const FaceConditioning& conditioning = face.conditioning();
   double multipliers2 = 0, slack_terms = 0;
   for (Index i = 0; i < equalities.rows; ++i) {
@@ -28,11 +29,12 @@ void measure_on_face(const Curvature& curvature, MatrixView equalities, const Co
 
 }  // namespace
 
-Distance Certificate::measure(const Correction& problem, const Step& step, const Places& places, Face& face) {
+Distance Certificate::measure(const Correction& problem, const Step& step, const Places& places) {
+  Face& face = *step.face;
   const Index p = equalities_.columns;
   const FaceConditioning& conditioning = face.conditioning();
   Distance distance{0, 0, 0, conditioning.amplification, false, {p, uninitialized}};
-  measure_on_face(curvature_, equalities_, problem, step, face, distance);
+  measure_on_face(curvature_, equalities_, problem, step, distance);
 
   // How far the fit moves with a coefficient, once the free ones have restored the equalities.
   Vector reach = curvature_.lengths;
@@ -64,15 +66,14 @@ Distance Certificate::measure(const Correction& problem, const Step& step, const
     }
     if (count == known) return distance;
     known = count;
-    if (!wider_) wider_.emplace(curvature_, equalities_, precision_);
-    distance.is_tied =
-        !wider_->select({loose.data(), static_cast<std::size_t>(count)}) || !wider_->conditioning().is_sound;
+    Face* wider = wider_.with_free({loose.data(), static_cast<std::size_t>(count)});
+    distance.is_tied = !wider || !wider->conditioning().is_sound;
     distance.whole = primal;
     if (distance.is_tied) return distance;
-    distance.amplification = wider_->conditioning().amplification;
+    distance.amplification = wider->conditioning().amplification;
     for (Index j = 0; j < p; ++j) {
       if (places[j] != Place::free && !distance.is_held[j])
-        distance.whole += wider_->conditioning().sensitivity[j] * std::max(0.0, pull(j, distance.on_face));
+        distance.whole += wider->conditioning().sensitivity[j] * std::max(0.0, pull(j, distance.on_face));
     }
   }
 }

@@ -2,8 +2,6 @@
 // derives it. All the distances here are lengths of a change in the weighted fitted values.
 #pragma once
 
-#include <optional>
-
 #include "constrain/exchange.hpp"
 
 namespace fastwls {
@@ -21,17 +19,16 @@ struct Distance {
 
 class Certificate {
  public:
-  Certificate(const Curvature& curvature, MatrixView equalities, const Precision& precision)
-      : curvature_(curvature), equalities_(equalities), precision_(precision) {}
+  Certificate(const Curvature& curvature, MatrixView equalities, const Precision& precision, Index responses)
+      : curvature_(curvature), equalities_(equalities), wider_(curvature, equalities, precision, responses) {}
 
-  // `face` must be sound.
-  Distance measure(const Correction& problem, const Step& step, const Places& places, Face& face);
+  // The step's face must be sound.
+  Distance measure(const Correction& problem, const Step& step, const Places& places);
 
  private:
   const Curvature& curvature_;
   const MatrixView equalities_;
-  const Precision& precision_;
-  std::optional<Face> wider_;
+  Faces wider_;
 };
 
 }  // namespace fastwls

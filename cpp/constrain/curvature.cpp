@@ -37,10 +37,14 @@ bool GramCurvature::factor(std::span<const Index> chosen, MatrixView extra, doub
 
 double GramCurvature::subtract(const double* step, double* gradient) const {
   const Index p = columns();
-  Vector product(p);
-  kernel().add_product({step, 0, 1, 1, p, sums_.data(), sums_.columns()}, 1, p, product.data(), p);
   double curvature = 0;
-  for (Index j = 0; j < p; ++j) gradient[j] -= product[j], curvature += step[j] * product[j];
+  for (Index j = 0; j < p; ++j) {
+    const double* row = sums_[j];
+    double product = 0;
+    for (Index l = 0; p <= tuning::small_columns && l < p; ++l) product += row[l] * step[l];  // saves a call
+    if (p > tuning::small_columns) product = dot(row, step, p);
+    gradient[j] -= product, curvature += step[j] * product;
+  }
   return curvature;
 }
 

@@ -6,7 +6,7 @@ namespace fastwls {
 namespace {
 
 bool solve_on_face(const Curvature& curvature, MatrixView equalities, const Correction& problem,
-                   const Places& places, Face& face, Step& step) {
+                   const Places& places, Faces& faces, Step& step) {
   const Index p = equalities.columns, m = equalities.rows;
   Indices free(p, uninitialized);
   Index count = 0;
@@ -16,7 +16,7 @@ bool solve_on_face(const Curvature& curvature, MatrixView equalities, const Corr
     step.coef[j] = places[j] == Place::low ? problem.low[j] : places[j] == Place::high ? problem.high[j] : 0;
     step.gradient[j] = problem.gradient[j], is_moved |= step.coef[j] != 0;
   }
-  if (!face.select({free.data(), static_cast<std::size_t>(count)})) return false;
+  if (!(step.face = faces.with_free({free.data(), static_cast<std::size_t>(count)}))) return false;
 
   Vector slack = problem.slack, tolerance = problem.slack_terms;
   for (Index i = 0; i < m; ++i) {
@@ -25,7 +25,8 @@ bool solve_on_face(const Curvature& curvature, MatrixView equalities, const Corr
     tolerance[i] *= tuning::equality_rounding / 2;
   }
   if (is_moved) curvature.subtract(step.coef.data(), step.gradient.data());
-  face.solve(step.gradient.data(), slack.data(), tolerance.data(), step.coef.data(), step.multipliers.data());
+  step.face->solve(step.gradient.data(), slack.data(), tolerance.data(), step.coef.data(),
+                   step.multipliers.data());
 
   if (is_moved) std::ranges::copy(problem.gradient, step.gradient.begin());
   step.curvature = curvature.subtract(step.coef.data(), step.gradient.data());
@@ -42,12 +43,12 @@ bool solve_on_face(const Curvature& curvature, MatrixView equalities, const Corr
 }  // namespace
 
 bool exchange(const Curvature& curvature, MatrixView equalities, const Correction& problem, double leniency,
-              Face& face, Places& places, Step& step) {
+              Faces& faces, Places& places, Step& step) {
   const Index p = equalities.columns;
   Places wanted(p, uninitialized);
   Index fewest = p + 1;
   for (Index left = tuning::block_pivoting_steps + std::min(p, tuning::small_columns), chances = 0;; --left) {
-    if (!solve_on_face(curvature, equalities, problem, places, face, step)) return false;
+    if (!solve_on_face(curvature, equalities, problem, places, faces, step)) return false;
     const double noise =
         curvature.backward_error * (problem.summed_length + step.terms) + problem.residual_error;
     Index wrong = 0, last = 0;

@@ -33,6 +33,7 @@ struct Step {
   Step(Index p, Index m)
       : coef(p, uninitialized), gradient(p, uninitialized), multipliers(m, uninitialized) {}
 
+  Face* face = nullptr;
   Vector coef, gradient, multipliers;  // the second is what is left after the step
   double curvature;                    // coef' G coef
   double terms;                        // the length of lengths * coef
@@ -44,9 +45,9 @@ inline double inward(Place place, double gradient) {
   return place == Place::low ? gradient : place == Place::high ? -gradient : std::abs(gradient);
 }
 
-// Starts from `places`, and leaves them and `face` as `step` found them. Multipliers within `leniency` times
+// Starts from `places`, and leaves them as `step` found them. Multipliers within `leniency` times
 // their columns' lengths count as zero. Returns false at a singular face, or if it does not settle.
 bool exchange(const Curvature& curvature, MatrixView equalities, const Correction& problem, double leniency,
-              Face& face, Places& places, Step& step);
+              Faces& faces, Places& places, Step& step);
 
 }  // namespace fastwls

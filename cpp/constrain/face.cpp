@@ -6,17 +6,6 @@
 #include "kernel/error_bound.hpp"
 
 namespace fastwls {
-namespace {
-
-// values := R^-T values
-void forward_substitute(Index side, const double* r, double* values) {
-  for (Index i = 0; i < side; ++i) {
-    values[i] /= r[i * side + i];
-    add_multiple(values + i + 1, -values[i], r + i * side + i + 1, side - i - 1);
-  }
-}
-
-}  // namespace
 
 Face::Face(const Curvature& curvature, MatrixView equalities, const Precision& precision)
     : curvature_(curvature),
@@ -26,6 +15,7 @@ Face::Face(const Curvature& curvature, MatrixView equalities, const Precision& p
       m_(equalities.rows),
       free_(p_, uninitialized),
       r_(area(p_, p_), uninitialized),
+      reciprocals_(p_, uninitialized),
       scales_(m_, uninitialized),
       rows_(m_, p_, uninitialized),
       v_(m_, p_, uninitialized),
@@ -40,8 +30,23 @@ bool Face::select(std::span<const Index> columns) {
   std::ranges::copy(columns, free_.begin());
   scale_equalities();
   is_definite_ = size_ == 0 || curvature_.factor(columns, {rows_.data(), m_, size_, p_}, r_.data());
-  if (is_definite_) factor_equalities();
-  return is_definite_;
+  if (!is_definite_) return false;
+  for (Index a = 0; a < size_; ++a) reciprocals_[a] = 1 / r_[a * size_ + a];
+  factor_equalities();
+  return true;
+}
+
+void Face::divide_by_transpose(double* __restrict values) const {
+  for (Index a = 0; a < size_; ++a) {
+    const double* __restrict row = r_.data() + a * size_;
+    if (size_ > tuning::small_columns) {
+      add_multiple(values + a + 1, -(values[a] *= reciprocals_[a]), row + a + 1, size_ - a - 1);
+      continue;
+    }
+    double rest = values[a];  // short loops are faster with the sum in a register
+    for (Index b = 0; b < a; ++b) rest -= r_[b * size_ + a] * values[b];
+    values[a] = rest * reciprocals_[a];
+  }
 }
 
 void Face::scale_equalities() {
@@ -61,7 +66,7 @@ void Face::scale_equalities() {
 void Face::factor_equalities() {
   for (Index i = 0; i < m_; ++i) {
     std::copy_n(rows_[i], size_, v_[i]);
-    forward_substitute(size_, r_.data(), v_[i]);
+    divide_by_transpose(v_[i]);
   }
   for (Index i = 0; i < m_; ++i) {
     double* row = s_[i];
@@ -77,8 +82,9 @@ void Face::factor_equalities() {
 
 Vector Face::solve_equalities(Vector& k) const {
   Vector kept(m_);
-  forward_substitute(m_, s_.data(), k.data());
   for (Index i = 0; i < m_; ++i) {
+    for (Index l = 0; l < i; ++l) k[i] -= s_[l][i] * k[l];
+    k[i] /= s_[i][i];
     if (is_stuck_[i]) std::swap(kept[i], k[i]);
   }
   back_substitute(m_, s_.data(), m_, k.data());
@@ -89,7 +95,7 @@ void Face::solve(const double* gradient, const double* slack, const double* tole
                  double* multipliers) const {
   Vector h(size_, uninitialized), k(m_, uninitialized);
   for (Index a = 0; a < size_; ++a) h[a] = gradient[free_[a]];
-  forward_substitute(size_, r_.data(), h.data());
+  divide_by_transpose(h.data());
   const auto move = [&](Vector& values) {
     for (Index i = 0; i < m_; ++i) add_multiple(values.data(), -k[i], v_[i], size_);
     back_substitute(size_, r_.data(), size_, values.data());
@@ -185,6 +191,28 @@ Matrix Face::cov_factor() const {
     }
   }
   return factor;
+}
+
+Faces::Faces(const Curvature& curvature, MatrixView equalities, const Precision& precision, Index responses)
+    : curvature_(curvature),
+      equalities_(equalities),
+      precision_(precision),
+      kept_(responses >= tuning::least_projected_responses && equalities.columns <= tuning::small_columns
+                ? tuning::kept_faces
+                : 0) {}
+
+Face* Faces::with_free(std::span<const Index> columns) {
+  Face* face;
+  if (kept_.empty()) {
+    face = only_ ? &*only_ : &only_.emplace(curvature_, equalities_, precision_);
+  } else {
+    Index bits = 0;
+    for (const Index j : columns) bits |= Index{1} << j;
+    auto& slot = kept_[(bits ^ bits / tuning::kept_faces) % tuning::kept_faces];
+    if (!slot) slot = std::make_unique<Face>(curvature_, equalities_, precision_);
+    face = slot.get();
+  }
+  return face->select(columns) ? face : nullptr;
 }
 
 }  // namespace fastwls

@@ -9,6 +9,9 @@
 // and the multipliers change by k + s.
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "constrain/curvature.hpp"
 
 namespace fastwls {
@@ -45,6 +48,9 @@ class Face {
   Matrix cov_factor() const;
 
  private:
+  // values := R^-T values
+  void divide_by_transpose(double* values) const;
+
   void scale_equalities();
   void factor_equalities();
   // k := (S'S)^-1 k over the equalities that the face can move. Returns the parts of k that the others keep.
@@ -61,11 +67,27 @@ class Face {
   Index size_ = -1;
   bool is_definite_ = false, is_analysed_ = false;
   Buffer<double, 256> r_;
-  Vector scales_;
-  Matrix rows_, v_, s_;  // C and V', each with a row for each equality, and S
+  Vector reciprocals_, scales_;  // the first of R's diagonal
+  Matrix rows_, v_, s_;          // C and V', each with a row for each equality, and S
   Buffer<bool> is_stuck_;
   Matrix inverse_;
   FaceConditioning conditioning_;
+};
+
+// Keeps the faces that have been factored, since many responses to a narrow design meet the same few.
+class Faces {
+ public:
+  Faces(const Curvature& curvature, MatrixView equalities, const Precision& precision, Index responses);
+
+  // Null if the columns are singular. It lasts until the next call.
+  Face* with_free(std::span<const Index> columns);
+
+ private:
+  const Curvature& curvature_;
+  const MatrixView equalities_;
+  const Precision& precision_;
+  std::optional<Face> only_;
+  std::vector<std::unique_ptr<Face>> kept_;  // by a hash of the columns
 };
 
 }  // namespace fastwls

@@ -5,7 +5,7 @@
 #include "constrain/exact.hpp"
 #include "constrain/guess.hpp"
 #include "constrain/ties.hpp"
-#include "driver/constrained_task.hpp"
+#include "driver/constrained_gram.hpp"
 #include "driver/data_fit.hpp"
 #include "driver/plan.hpp"
 #include "driver/unconstrained.hpp"
@@ -15,53 +15,10 @@
 namespace fastwls {
 namespace {
 
-// A bound on the constant would not be a bound once the columns are shifted.
-GramMatrix form_first_gram(const ConstrainedTask& task, ChangeOfBasis& shift) {
-  if (!task.options.constraints.low.data) return form_shifted_gram(task.rows, shift);
-  Index unbounded = 0;
-  while (unbounded < task.rows.columns && task.is_bounded(unbounded)) ++unbounded;
-  if (unbounded < task.rows.columns) shift = choose_shift(task.rows);
-  if (shift.constant >= 0 && task.is_bounded(shift.constant)) shift = {};
-  return form_gram(task.rows, shift);
-}
-
-void solve_on_gram(ConstrainedTask& task) {
-  ChangeOfBasis shift;
-  GramMatrix gram = form_first_gram(task, shift);
-  GramError error = gram_error(task.rows, gram.statistics);
-  if (!gram.is_in_range()) return;
-  task.learn(gram.statistics);
-  RowSource source = task.source_of(task.rows);
-  if (!add_penalty(source, gram, shift, error)) return;
-
-  const Detail detail = task.slot.results.detail;
-  const GramCurvature curvature(gram, shift.shift(), error);
-  ActiveSet solver(source, curvature, task.region(0).matrix, detail);
-  const auto finish = [&](const Iterate& iterate, Path path) {
-    if (iterate.outcome != Outcome::certified) return;
-    if (detail < Detail::covariance)
-      return task.write(iterate.response, iterate, curvature, path, task.rows.columns);
-    task.write_with_covariance(iterate.response, iterate, curvature, solver.face(), source, path);
-  };
-  std::vector<Iterate> unsure;
-  for (Index c = 0; c < task.rows.responses; ++c) {
-    if (!task.is_pending(c)) continue;
-    Iterate iterate(c, task.region(c));
-    solver.start(gram, iterate);
-    finish(iterate, Path::active_set);
-    if (iterate.outcome != Outcome::unsure) continue;
-    unsure.reserve(task.rows.responses), unsure.push_back(std::move(iterate));
-  }
-  solver.refine(unsure);
-  for (const Iterate& iterate : unsure) finish(iterate, Path::active_set_refined);
-}
-
 // One response of `data`, with the penalty's rows below it. Tells `source` of the data.
 ReducedRows with_penalty_rows(const ReducedRows& data, Index response, RowSource& source) {
   const Index p = data.columns();
-  RowStatistics statistics(p + 1);
-  static_cast<WeightSums<double>&>(statistics) = data.statistics;
-  for (Index j = 0; j <= p; ++j) statistics.sizes[j] = data.statistics.sizes[j < p ? j : p + response];
+  RowStatistics statistics = data.statistics.of_responses(p, response, 1);
   source.learn(statistics, p);
 
   ReducedRows upper(p, 1, data.height());

@@ -122,9 +122,7 @@ bool ConstrainedTask::write_with_covariance(Index response, const Iterate& itera
   }
 
   ReducedRows described(p_, 1, 0);
-  static_cast<WeightSums<double>&>(described.statistics) = curvature.statistics;
-  std::copy_n(curvature.statistics.sizes.data(), p_, described.statistics.sizes.data());
-  described.statistics.sizes[p_] = curvature.statistics.sizes[p_ + iterate.response];
+  described.statistics = curvature.statistics.of_responses(p_, iterate.response, 1);
   if (slot.results.detail >= Detail::influence &&
       describe_rows(source, described, solution, slot.results, member_of(slot, response), false))
     return false;

@@ -21,6 +21,7 @@ enum Feature : unsigned {
   penalised_norms = 1 << 13,  // which solve_problem adds afterwards
   constraints = 1 << 14,
   sparse = 1 << 15,
+  constrained_covariance = 1 << 16,
 };
 
 unsigned features_of(const Workload& work) {
@@ -31,8 +32,9 @@ unsigned features_of(const Workload& work) {
   const auto when = [](bool condition, Feature feature) { return condition ? feature : 0u; };
   return when(penalty.ridge.data, ridge) | when(penalty.rows > 0, penalty_matrix) |
          when(is_given(penalty) && work.detail >= Detail::norms, penalised_norms) |
-         when(is_given(conditions), constraints) | when(is_sparse(work.rows), sparse) | when(rule, cutoff) |
-         when(rule && has_intercept, centred_cutoff) | when(wants_lapack, lapack) |
+         when(is_given(conditions), constraints) | when(is_sparse(work.rows), sparse) |
+         when(is_given(conditions) && work.detail >= Detail::covariance, constrained_covariance) |
+         when(rule, cutoff) | when(rule && has_intercept, centred_cutoff) | when(wants_lapack, lapack) |
          when(has_intercept, intercept) | when(full_rank, settled_rank) | when(least_rows > 1, min_rows) |
          when(work.rows.unwhitened.data, whitening) | when(work.rows.responses != 1, responses) |
          when(work.detail >= Detail::norms, norms) | when(work.detail >= Detail::covariance, covariance) |
@@ -69,7 +71,7 @@ constexpr Capability capabilities[] = {
      }},
     {Path::windows, windows, basic | penalties | inference | min_rows | row_results,
      [](const Shape& s) { return s.p > 0 && s.p <= tuning::most_window_columns; }},
-    {Path::projection, single, basic | penalties | inference | responses,
+    {Path::projection, single, basic | penalties | constraints | inference | responses,
      [](const Shape& s) {
        return s.k >=
                   std::max(tuning::least_projected_responses, tuning::projected_responses_per_column * s.p) &&
@@ -85,8 +87,8 @@ constexpr Capability capabilities[] = {
               (s.added_rows > 0 || 4 * s.n >= 5 * s.p || (s.n >= s.p && s.p <= tuning::small_columns));
      }},
     {Path::active_set, single,
-     sparse | basic | penalties | penalised_norms | constraints | inference | min_rows | responses |
-         row_results,
+     sparse | basic | penalties | penalised_norms | constraints | constrained_covariance | inference |
+         min_rows | responses | row_results,
      [](const Shape& s) { return s.p > 0 && s.n + s.added_rows >= s.p; }},
     {Path::underdetermined, single,
      sparse | basic | inference | cutoff | lapack | min_rows | whitening | responses | row_results,

@@ -150,7 +150,7 @@ class Projector {
   }
 
   void find_defect(const SharedDesign& q) {
-    defect_ = Matrix(p_, p_);
+    defect_ = Matrix(p_ + projection_extras, p_);
     Workspace scratch(kernel().response_workspace(p_, p_));
     kernel().project(q, view_of(columns_.data(), p_, 1), p_, defect_.data(), p_, scratch.data());
     add_multiple(defect_.data(), -1, factor_.row(0), p_ * p_);

@@ -1,5 +1,6 @@
 #include "driver/responses.hpp"
 
+#include "driver/constrained_gram.hpp"
 #include "driver/plan.hpp"
 #include "driver/problem.hpp"
 #include "driver/projection.hpp"
@@ -58,7 +59,8 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
     solve_together(some_responses(rows, 0, 1), options, slot);
     if (rank(0) == p) options = settled;
   }
-  if (projects(options)) solve_by_projection(rows, options, slot);
+  if (projects(options))
+    (is_given(options.constraints) ? solve_on_shared_gram : solve_by_projection)(rows, options, slot);
 
   std::vector<Index> left;
   for (Index c = 0; c < k; ++c) {

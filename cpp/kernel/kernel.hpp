@@ -131,6 +131,8 @@ struct SharedDesign {
   Precision precision;
 };
 
+inline constexpr Index projection_extras = 3;
+
 struct Kernel {
   const char* name;
   Index lanes;
@@ -187,8 +189,8 @@ struct Kernel {
   // Column c of y is member first + c * step.
   void (*solve_responses)(const SharedDesign& design, const View& y, Index responses, const Results& results,
                           Index first, Index step, double* work);
-  // For a design with no shift: out[j * stride + c] := column j of the projector . column c of y, summed as
-  // solve_responses does.
+  // out[j * stride + c] := column j of the projector . column c of y, shifted and summed as solve_responses
+  // does. Then follow rows of y'Wy, the largest |y|, and the shift's multiple.
   void (*project)(const SharedDesign& design, const View& y, Index responses, double* out, Index stride,
                   double* work);
 };

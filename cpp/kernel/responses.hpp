@@ -89,9 +89,11 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
 void project(const SharedDesign& design, const View& y, Index responses, double* out, Index stride,
              double* work) {
   const Vec* sums = sum_responses(design, y, responses, work);
-  for (Index j = 0; j < design.columns; ++j) {
-    for (Index c = 0; c < responses; ++c)
-      out[j * stride + c] = sums[c / lanes * (design.columns + 2) + j][c % lanes];
+  const Index size = design.columns + 2;
+  const Vec* multiples = sums + 2 * size * ceil_div(responses, lanes);
+  for (Index c = 0; c < responses; ++c) {
+    for (Index j = 0; j < size; ++j) out[j * stride + c] = sums[c / lanes * size + j][c % lanes];
+    out[size * stride + c] = multiples[c / lanes][c % lanes];
   }
 }
 

@@ -53,6 +53,15 @@ struct RowStatistics : WeightSums<double> {
     kernel().weigh(tile, *this, sizes.data(), shift, dither);
   }
 
+  // Of the `columns` of the design, and of some of the responses.
+  RowStatistics of_responses(Index columns, Index first, Index responses) const {
+    RowStatistics some(columns + responses);
+    static_cast<WeightSums&>(some) = *this;
+    std::copy_n(sizes.data() + columns + first, responses,
+                std::copy_n(sizes.data(), columns, some.sizes.data()));
+    return some;
+  }
+
   // Both weight sums must be under the same scaling.
   void merge(const RowStatistics& other) {
     count += other.count, weight_sum += other.weight_sum, log_weight_sum += other.log_weight_sum;
@@ -60,7 +69,6 @@ struct RowStatistics : WeightSums<double> {
     for (Index j = 0; j < sizes.size(); ++j) sizes[j] = std::max(sizes[j], other.sizes[j]);
   }
 
- private:
   static bool is_safe(double value, double limit) {
     return value <= limit && (value >= 1 / limit || value == 0);
   }
