@@ -197,18 +197,14 @@ bool ActiveSet::settle(const Distance& distance, Iterate& iterate) {
   Vector coef = iterate.coef;
   double moved = 0;
   for (Index j = 0; j < p_; ++j) {
-    const double above = coef[j] - region.low[j], below = region.high[j] - coef[j],
-                 gap = std::min(above, below);
-    if (gap > sensitivity[j] * distance.on_face &&
-        !(gap * curvature_.sizes[j] < rounding && curvature_.sizes[j] > 0))
-      continue;
-    coef[j] = above < below ? region.low[j] : region.high[j];
-    moved = std::max(moved, std::abs(gap) * curvature_.sizes[j]);
+    const double size = curvature_.sizes[j];
+    coef[j] = region.snapped(j, coef[j],
+                             std::max(sensitivity[j] * distance.on_face, size > 0 ? rounding / size : 0));
+    moved = std::max(moved, std::abs(coef[j] - iterate.coef[j]) * size);
   }
   region.pin(coef.data());
   bound.coef_error += moved;
-  if (!certifies(bound, detail_) ||
-      !region.equalities_hold(coef.data(), tuning::equality_rounding, curvature_.sizes.data(), bound.scale))
+  if (!certifies(bound, detail_) || !region.equalities_hold(coef.data(), tuning::equality_rounding))
     return false;
   for (Index j = 0; j < p_; ++j) {
     if (coef[j] != iterate.coef[j]) iterate.coef[j] = coef[j], iterate.low[j] = 0;

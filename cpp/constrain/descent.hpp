@@ -7,7 +7,7 @@
 //   bool add(j)           frees column j, unless it depends on those that are free
 //   void remove(position) fixes the column that is at this position among them
 //   minimise(free)        returns their best values, with the others as `coef` has them
-//   Vector slopes(places) X'W r over the columns' lengths, and zero where it is only rounding
+//   Vector slopes(places) has the sign of X'W r, and is zero where that is only rounding
 #pragma once
 
 #include <vector>

@@ -7,9 +7,9 @@
 
 namespace fastwls {
 
-// `source` has one response and holds the equalities, and `rows` describes it with its penalty. `coef`, in
-// the caller's units, is where to start and then the answer. Returns which coefficients a bound holds, with a
-// multiplier that is not zero.
+// `source` has one response, and holds the equalities as ordinary rows. `rows` describes it with all those.
+// `coef`, in the caller's units, is where to start and then the answer. Returns which coefficients a bound
+// holds, with a multiplier that is not zero.
 Buffer<bool> minimise_exactly(const RowSource& source, const RowStatistics& rows, const Region& region,
                               double* coef);
 

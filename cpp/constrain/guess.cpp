@@ -40,7 +40,8 @@ class RoundedSystem {
   }
 
   // The residual is orthogonal to the free columns to its own last place, so a slope keeps its digits however
-  // small the residual is.
+  // small the residual is. They are not divided by the columns' lengths, so that among several minimisers
+  // this finds the one that Lawson and Hanson's NNLS does.
   Vector slopes(const Places&) const {
     Vector slopes(p_);
     const double norm = length_of(residual_.data(), height_);
@@ -48,7 +49,7 @@ class RoundedSystem {
     kernel().add_product({residual_.data(), 0, 1, 1, height_, rows_.row(0), rows_.width()}, 1, p_,
                          slopes.data(), p_);
     for (Index j = 0; j < p_; ++j)
-      slopes[j] = std::abs(slopes[j]) > 2 * double_epsilon * norm * lengths_[j] ? slopes[j] / lengths_[j] : 0;
+      slopes[j] = std::abs(slopes[j]) > 2 * double_epsilon * norm * lengths_[j] ? slopes[j] : 0;
     return slopes;
   }
 

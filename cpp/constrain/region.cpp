@@ -23,17 +23,28 @@ bool Region::bounds_exclude_an_equality(double tolerance) const {
   return false;
 }
 
-bool Region::equalities_hold(const double* coef, double tolerance, const double* sizes, double scale) const {
+bool Region::equalities_hold(const double* coef, double tolerance, const double* rounding) const {
   for (Index i = 0; i < equalities(); ++i) {
-    double rest = target[i], terms = std::abs(target[i]);
-    for (Index j = 0; j < columns(); ++j)
-      rest -= matrix[i][j] * coef[j], terms += std::abs(matrix[i][j] * coef[j]);
-    if (std::abs(rest) <= tolerance * terms) continue;
-    double reach = 0;
-    for (Index j = 0; j < columns(); ++j) reach += sizes[j] > 0 ? std::abs(matrix[i][j]) / sizes[j] : 0;
-    if (!(std::abs(rest) <= tuning::negligible_residual * scale * reach)) return false;
+    double rest = target[i], allowed = tolerance * std::abs(target[i]);
+    for (Index j = 0; j < columns(); ++j) {
+      rest -= matrix[i][j] * coef[j];
+      allowed += std::abs(matrix[i][j]) * (tolerance * std::abs(coef[j]) + (rounding ? rounding[j] : 0));
+    }
+    if (!(std::abs(rest) <= allowed)) return false;
   }
   return true;
+}
+
+bool Region::is_in_an_equality(Index j) const {
+  Index i = 0;
+  while (i < equalities() && matrix[i][j] == 0) ++i;
+  return i < equalities();
+}
+
+double Region::snapped(Index j, double value, double radius) const {
+  const double above = value - low[j], below = high[j] - value;
+  if (std::min(above, below) <= radius) return above < below ? low[j] : high[j];
+  return std::abs(value) <= radius && is_in_an_equality(j) ? 0 : value;
 }
 
 void Region::pin(double* coef) const {

@@ -23,9 +23,11 @@ struct Region {
   bool has_empty_bounds() const;
   // Whether the bounds keep some equality, taken alone, off by more than `tolerance` of its terms.
   bool bounds_exclude_an_equality(double tolerance) const;
-  // Whether each equality holds to `tolerance` of its terms. `scale` and `sizes` are as in the promise, and
-  // only matter where the terms vanish.
-  bool equalities_hold(const double* coef, double tolerance, const double* sizes, double scale) const;
+  // Whether each equality holds to `tolerance` of its terms, give or take the `rounding` of each coefficient.
+  bool equalities_hold(const double* coef, double tolerance, const double* rounding = nullptr) const;
+  bool is_in_an_equality(Index j) const;
+  // The bound within `radius` of the value; or else zero, if that is as near and an equality may mean it.
+  double snapped(Index j, double value, double radius) const;
   // Gives each coefficient that an equality has to itself its exact value.
   void pin(double* coef) const;
 };

@@ -42,8 +42,7 @@ Index break_ties(const RowSource& source, const ReducedRows& rows, const Region&
     if (!(std::abs(shortest[j] - region.clamped(j, shortest[j])) <= rounding)) return directions;
     shortest[j] = region.clamped(j, shortest[j]);
   }
-  if (region.equalities_hold(shortest, tuning::rank_tolerance, sizes.data(), scale))
-    std::copy_n(shortest, p, coef);
+  if (region.equalities_hold(shortest, tuning::rank_tolerance)) std::copy_n(shortest, p, coef);
   return directions;
 }
 

@@ -46,7 +46,7 @@ class LaterStages {
         rows_(some_responses(task.rows, response, 1)),
         given_(task.region(response)),
         equalities_(as_rows(given_, 0)),
-        source_(source_holding(equalities_)),
+        source_(source_with_equalities()),
         whole_(with_penalty_rows(data, response, source_)),
         scaled_(given_, whole_.statistics),
         curvature_(whole_, task.options.lapack),
@@ -77,16 +77,12 @@ class LaterStages {
   }
 
   void solve_exactly() {
-    const WeightedEqualities heavy = as_rows(given_, tuning::exact_equality_bits);
-    RowSource source = source_holding(heavy);
     Vector coef(p_, uninitialized);
     for (Index j = 0; j < p_; ++j) {
       const double start = rescaled(iterate_.coef[j], -coefficient_exponent(whole_.statistics, j));
       coef[j] = given_.clamped(j, std::isfinite(start) ? start : 0);
     }
-    const Buffer<bool> is_held =
-        minimise_exactly(source, with_penalty_rows(data_, response_, source).statistics, given_, coef.data());
-    given_.pin(coef.data());
+    const Buffer<bool> is_held = minimise_exactly(source_, whole_.statistics, given_, coef.data());
     for (Index j = 0; j < p_; ++j)
       iterate_.coef[j] = rescaled(coef[j], coefficient_exponent(whole_.statistics, j));
     const Index ties = break_ties(source_, whole_, iterate_.region, is_held, iterate_.coef.data());
@@ -101,13 +97,18 @@ class LaterStages {
     const WeightedEqualities heavy = as_rows(given_, tuning::exact_equality_bits);
     with_data_fit(rows_, task_.slot_of(response_),
                   [&](const Slot& slot) { solve_unconstrained(rows_, task_.options, slot, &heavy); });
-    given_.pin(task_.slot.results.coef + member_of(task_.slot, response_) * p_);
+    double* coef = task_.slot.results.coef + member_of(task_.slot, response_) * p_;
+    const double* sizes = whole_.statistics.sizes.data();
+    const double leeway =
+        std::ldexp(promised_scale(p_, coef, sizes, sizes[p_], 1.0), -tuning::exact_equality_bits / 2);
+    for (Index j = 0; j < p_; ++j) coef[j] = given_.snapped(j, coef[j], sizes[j] > 0 ? leeway / sizes[j] : 0);
+    given_.pin(coef);
   }
 
  private:
-  RowSource source_holding(const WeightedEqualities& equalities) const {
+  RowSource source_with_equalities() const {
     RowSource source = task_.source_of(rows_);
-    if (equalities.rows.rows() > 0) source.hold(equalities);
+    if (given_.equalities() > 0) source.hold(equalities_);
     return source;
   }
 

@@ -140,8 +140,17 @@ void ConstrainedTask::check_equalities(Index response) const {
   const Results& results = slot.results;
   const Index member = member_of(slot, response);
   const double* coef = results.coef + member * p_;
+  // A coefficient that the equalities make zero may be left the rounding of the others that they bind.
+  const Region given = given_region(response);
   const double scale = promised_scale(p_, coef, sizes_.data(), sizes_[p_ + response], 1.0);
-  if (!given_region(response).equalities_hold(coef, contradiction_tolerance(), sizes_.data(), scale))
+  double largest = 0;
+  for (Index j = 0; j < p_; ++j)
+    largest = given.is_in_an_equality(j) ? std::max(largest, std::abs(coef[j])) : largest;
+  Vector rounding(p_, uninitialized);
+  for (Index j = 0; j < p_; ++j)
+    rounding[j] = 4 * options.constraints.epsilon * std::fmin(largest, scale / sizes_[j]);
+  const bool may_contradict = has_redundant_ || options.constraints.low.data;
+  if (may_contradict && !given.equalities_hold(coef, contradiction_tolerance(), rounding.data()))
     return write_contradiction(response);
   if (!results.cov_factor) return;
   const Buffer<bool> is_determined = determined_coefficients(region(response).matrix, sizes_.data());

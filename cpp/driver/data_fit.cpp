@@ -63,10 +63,14 @@ void write_data_fit(const Rows& rows, const Slot& slot) {
                             [](double b) { return std::isnan(b); }))
       continue;
 
-    results.residual_norm[member] = std::sqrt(pass.squares(sums, c));
-    results.exponent[member] = statistics.column_exponent(p + c) + statistics.root_exponent();
-    results.roundoff[member] =
-        roundoff_of(lengths[p + c], terms_of(Vector(lengths.data(), p), pass.coef[c]), rows.precision);
+    // The covariance is already in the units of an exponent, which heavy added rows may have raised.
+    const int exponent = statistics.column_exponent(p + c) + statistics.root_exponent();
+    if (results.detail < Detail::covariance) results.exponent[member] = exponent;
+    const int excess = exponent - static_cast<int>(results.exponent[member]);
+    results.residual_norm[member] = rescaled(std::sqrt(pass.squares(sums, c)), excess);
+    results.roundoff[member] = rescaled(
+        roundoff_of(lengths[p + c], terms_of(Vector(lengths.data(), p), pass.coef[c]), rows.precision),
+        excess);
   }
 }
 
