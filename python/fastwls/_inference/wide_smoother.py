@@ -25,16 +25,16 @@ _MODERATE = 2.0**300  # weights and ridges within this of one have reciprocals a
 
 
 def is_wide_ridge(data: FitData, side: SideConditions, rank: Any) -> bool:
-    """Whether WideSmoother serves."""
+    """Whether WideSmoother serves. Every member must leave the same columns free."""
     problem, ridge = data.problem, side.ridge
     if problem.y.shape[-1] >= problem.columns or isinstance(data, Partition):
         return False
-    if ridge is None or side.penalty is not None or side.matrix is not None:
+    if not isinstance(problem.X, np.ndarray) or ridge is None or side.penalty is not None or side.matrix is not None:
         return False
     is_free = ridge.reshape(-1, problem.columns) == 0
     return bool(
         np.all(rank == problem.columns)
-        and not is_free.any()
+        and (is_free == is_free[0]).all()
         and all(((a == 0) | ((a > 1 / _MODERATE) & (a < _MODERATE))).all() for a in (ridge, data.weights))
     )
 
