@@ -122,7 +122,11 @@ class Covariance:
             return np.linalg.solve(_regular(self.cov_factor)[0], vectors) * kept, np.eye(
                 kept.shape[-2]
             ) * kept
-        rows, size = normalized(np.nan_to_num(self.cov_factor))
+        # Null vectors have any length, and the SVD would lose them unless it is like that of F's columns.
+        factor, is_kept = np.nan_to_num(self.cov_factor), self.kept[..., None, :]
+        size = normalized(factor * is_kept).size[..., None]
+        length = np.where(size > 0, np.abs(factor) / size, 0).max(axis=-2, keepdims=True, initial=0)
+        rows, size = normalized(factor / np.where(is_kept | (length == 0), 1, length))
         left, singular, right = np.linalg.svd(rows)
         is_free = _leading(singular, singular.shape[-1] - self.equalities.count)[..., None]
         scaled = np.where(size[..., None] > 0, vectors / size[..., None], 0)

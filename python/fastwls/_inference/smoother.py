@@ -36,6 +36,7 @@ class LeftOut(NamedTuple):
 
 class _Sums(NamedTuple):
     cov_factor: Array  # the F that made this Q
+    exponent: Any  # of its units
     root: Array  # times its transpose, Q'Q
     trace: Any  # of H
     residual_trace: Any  # of I - H. Each of the two is summed from its own terms, since either may be tiny
@@ -49,7 +50,7 @@ class Smoother:
         self.data, self.side = data, side
         self._found = None if isinstance(data, Partition) else _describe(data.problem)
         sums = _sums(self._found) if self._found else data.map_members(lambda batch: _sums(_describe(batch)))
-        self.loadings = Loadings(sums.cov_factor, sums.root)
+        self._sums = sums
         self.trace, self.residual_trace = sums.trace, sums.residual_trace
 
     @cached_property
@@ -64,6 +65,14 @@ class Smoother:
     @property
     def leverage(self) -> Array:
         return self._found.leverage if self._found else 1 - self.influence.one_minus_leverage
+
+    @cached_property
+    def loadings(self) -> Loadings:
+        sums = self._sums
+        if self._found:
+            return Loadings(sums.cov_factor, sums.root)
+        excess = np.expand_dims(self.with_norms.exponent - sums.exponent, (-1, -2))
+        return Loadings(np.ldexp(sums.cov_factor, excess), sums.root)
 
     def left_out(self, roots: Array, deviation: Any, df: Array, gap: Array) -> LeftOut:
         """The arguments are as in Diagnostics; `gap` is 1 - leverage.
@@ -91,7 +100,9 @@ def _describe(problem: Problem) -> _core.Smoothing:
 
 
 def _sums(found: _core.Smoothing) -> _Sums:
-    return _Sums(found.results.cov_factor, found.root, found.trace, found.residual_trace)
+    return _Sums(
+        found.results.cov_factor, found.results.exponent, found.root, found.trace, found.residual_trace
+    )
 
 
 def _penalty_gradient(side: SideConditions, factor: Array, coef: Array) -> Array:

@@ -189,13 +189,20 @@ class FitState:
             return Covariance(self.results, None, self.sandwich, epsilon, self.equalities)
         if self.smoother:
             return Covariance(self.results, self.deviation, self.smoother.loadings, epsilon, self.equalities)
-        return Covariance(self.with_covariance, self.deviation, None, epsilon, self.equalities)
+        return Covariance(self.with_covariance, self._covariance_deviation, None, epsilon, self.equalities)
+
+    @property
+    def _covariance_deviation(self) -> Any:
+        """`deviation` in the units of with_covariance, which equalities can make differ from with_norms'."""
+        if self.with_covariance is self.with_norms:
+            return self.deviation
+        return np.ldexp(self.deviation, self.with_norms.exponent - self.with_covariance.exponent)
 
     @cached_property
     def stderr(self) -> Array:
         if self.robust or self.smoother:
             return self.covariance.deviations(None)
-        stderr: Array = self.with_covariance.unit_stderr * self.deviation[..., None]
+        stderr: Array = self.with_covariance.unit_stderr * self._covariance_deviation[..., None]
         return stderr
 
     @cached_property

@@ -29,7 +29,12 @@ def is_wide_ridge(data: FitData, side: SideConditions, rank: Any) -> bool:
     problem, ridge = data.problem, side.ridge
     if problem.y.shape[-1] >= problem.columns or isinstance(data, Partition):
         return False
-    if not isinstance(problem.X, np.ndarray) or ridge is None or side.penalty is not None or side.matrix is not None:
+    if (
+        not isinstance(problem.X, np.ndarray)
+        or ridge is None
+        or side.penalty is not None
+        or side.matrix is not None
+    ):
         return False
     is_free = ridge.reshape(-1, problem.columns) == 0
     return bool(
