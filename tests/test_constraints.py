@@ -234,6 +234,14 @@ def test_a_redundant_equality_whose_terms_all_vanish():
         check(*ordinary(5, 3, seed), bounds=([-INF, -1, -1], [1, INF, INF]), constraints=constraints)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_huge_terms_do_not_excuse_equalities_that_a_bound_spoils(seed):
+    """Together the equalities fix the first coefficient at 0.75. The other two are huge, and cancel."""
+    X, y, w = ordinary(7, 3, seed)
+    side = {"constraints": ([[-1, -1, 1], [1, -1, 1]], [-1.25, 0.25]), "bounds": ([0.25, -INF, -INF], None)}
+    assert check(X * [1e19, 1e3, 0.05], y, w, **side)[0] == 0.75
+
+
 def test_no_equalities_at_all():
     X, y, w = ordinary(20, 4)
     exact.assert_twelve_digits(fastwls.solve(X, y, w, constraints=(np.empty((0, 4)), [])), X, y, w)

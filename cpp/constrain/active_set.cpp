@@ -57,12 +57,13 @@ void ActiveSet::refine(std::span<Iterate> iterates) {
     Buffer<Iterate*> unsure(std::ssize(iterates), uninitialized);
     Index count = 0;
     for (Iterate& iterate : iterates) {
-      const double reach = reach_of(curvature_.statistics, p_, iterate.response, iterate.coef.data());
       if (iterate.outcome != Outcome::unsure) continue;
-      unsure[count] = &iterate;
-      round < tuning::constrained_rounds&& reach < 1 / tuning::tiny_length
-          ? void(++count)
-          : void(iterate.outcome = Outcome::failed);
+      const double reach = reach_of(curvature_.statistics, p_, iterate.response, iterate.coef.data());
+      if (round < tuning::constrained_rounds && reach < 1 / tuning::tiny_length) {
+        unsure[count++] = &iterate;
+      } else {
+        iterate.outcome = Outcome::failed;
+      }
     }
     if (count == 0) return;
     const Index first = unsure[0]->response;
@@ -158,7 +159,8 @@ void ActiveSet::advance(Iterate& iterate) {
   // Ties are believed only once the errors are below the data's own.
   const bool is_sharp = iterate.rounds > 0 && distance.on_face + distance.noise <=
                                                   std::max(problem_.blur, unit_roundoff * y_length);
-  if ((is_sharp || !distance.is_tied) && certifies(bound, detail_) && settle(distance, iterate)) {
+  if ((is_sharp || !distance.is_tied) && certifies(bound, detail_) && meets_stuck_equalities(iterate) &&
+      settle(distance, iterate)) {
     iterate.outcome = !distance.is_tied   ? Outcome::certified
                       : iterate.is_strict ? Outcome::failed
                                           : Outcome::tied;
@@ -185,6 +187,21 @@ void ActiveSet::take_step(Iterate& iterate) const {
   }
   for (Index i = 0; i < m_; ++i)
     add_double_double(iterate.multipliers[i], iterate.multipliers[m_ + i], step_.multipliers[i], 0.0);
+}
+
+// Equalities that are redundant among the free coefficients hold or fail by the fixed ones alone. The free
+// terms cancel from that, so however large they are they excuse nothing.
+bool ActiveSet::meets_stuck_equalities(const Iterate& iterate) {
+  if (!face().has_stuck_among_free()) return true;
+  const Region& region = iterate.region;
+  localise(iterate);
+  for (Index i = 0; i < m_; ++i) {
+    double terms = std::abs(region.target[i]) + unit_roundoff * problem_.slack_terms[i];
+    for (Index j = 0; j < p_; ++j)
+      terms += iterate.places[j] == Place::free ? 0 : std::abs(region.matrix[i][j] * iterate.coef[j]);
+    if (std::abs(problem_.slack[i]) > tuning::equality_rounding * terms) return false;
+  }
+  return true;
 }
 
 // Puts the coefficients that are within their error of a bound on it. Changes nothing, and returns false, if

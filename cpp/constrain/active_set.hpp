@@ -58,6 +58,7 @@ class ActiveSet {
   void read_gradient(const GradientPass& pass, const Summary& sums, Index trial, const Iterate& iterate);
   void advance(Iterate& iterate);
   void take_step(Iterate& iterate) const;
+  bool meets_stuck_equalities(const Iterate& iterate);
   bool settle(const Distance& distance, Iterate& iterate);
   void bound_norm(const Distance& distance, double decrease, Iterate& iterate) const;
 

@@ -122,6 +122,13 @@ void Face::solve(const double* gradient, const double* slack, const double* tole
   for (Index a = 0; a < size_; ++a) step[free_[a]] = h[a];
 }
 
+bool Face::has_stuck_among_free() const {
+  for (Index i = 0; i < m_; ++i) {
+    if (is_stuck_[i] && length_of(rows_[i], size_) > 0) return true;
+  }
+  return false;
+}
+
 // A small pivot of S only suggests that: it may come of the columns' units, which this takes out.
 bool Face::are_stuck_redundant() const {
   const Index stuck = std::ranges::count(is_stuck_, true);

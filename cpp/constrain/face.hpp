@@ -41,6 +41,8 @@ class Face {
              double* multipliers) const;
 
   const FaceConditioning& conditioning();
+  // Whether an equality that has free coefficients depends, among those, on the others.
+  bool has_stuck_among_free() const;
   // What equality i was multiplied by.
   double scale(Index i) const { return scales_[i]; }
   // For a face on which all are free, after conditioning(): F with F F' the covariance of the shifted
