@@ -18,6 +18,7 @@ from . import (
     partitions,
     real,
     shapes,
+    sparse,
 )
 
 _OF_CASES = [
@@ -29,6 +30,7 @@ _OF_CASES = [
     dropins.dropins,
     batches.batches,
     constrained.constrained,
+    sparse.sparse,
     inference.fits,
     partitions.partitions,
     ecosystem.ecosystem,
@@ -41,6 +43,7 @@ _NEEDS = {
     "yardstick": [fused.COMPILER],
     "ordinary": [find_spec("sklearn")],
     "constrained": [find_spec("scipy")],
+    "sparse": [find_spec("scipy")],
     "fits": [find_spec("statsmodels")],
     "partitions": [find_spec("polars_ols")],
     "ecosystem": [find_spec("dask"), find_spec("sklearn")],

@@ -1,14 +1,17 @@
 """Sparse designs, beside SciPy's sparse normal equations."""
 
 import warnings
+from contextlib import suppress
 from functools import partial
 
 import fastwls
 import numpy as np
-import scipy.linalg
-import scipy.sparse
-import scipy.sparse.linalg
 from cases import Case
+
+with suppress(ImportError):  # the suite is then left out
+    import scipy.linalg
+    import scipy.sparse
+    import scipy.sparse.linalg
 
 
 def one_hot(n, levels, dense, trap):
