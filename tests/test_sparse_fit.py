@@ -70,6 +70,29 @@ def test_dummies_with_rare_levels(layout, trap, intercept):
 
 
 @each_layout
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    "names", [["ridge"], ["penalty"], ["constraints"], ["ridge", "penalty", "constraints"]], ids="+".join
+)
+def test_penalties_and_constraints(layout, intercept, names):
+    """Each of them settles the dummy trap."""
+    rng, n = np.random.default_rng(0), 400
+    X, y, w = with_response(
+        sparse.hstack(
+            [one_hot(rng.integers(9, size=n), 9), rng.integers(2000, 2025, size=(n, 1))], format=layout
+        )
+    )
+    choices = {
+        "ridge": np.arange(10.0),
+        "penalty": sparse.eye_array(9, 10),
+        "constraints": (np.arange(10) < 9, 0),
+    }
+    options = {name: choices[name] for name in names}
+    found, expected = (fastwls.fit(each, y, w, intercept=intercept, **options) for each in (X, X.toarray()))
+    assert_alike(found, expected, X[:3].toarray())
+
+
+@each_layout
 def test_duplicates_and_the_variance_test(layout):
     X, y, w = mixed()
     found, expected = (fastwls.fit(each, y, w) for each in (scrambled(X, layout), X))
