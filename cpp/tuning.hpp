@@ -212,10 +212,9 @@ inline constexpr double units_margin = 16;
 
 // Terms that an entry of a sparse Gram matrix sums before it is banked, which costs a sweep of its row.
 inline constexpr Index sparse_chain = 128;
-// Rows that are read at a time. CSC visits every column for each block, so they are many; the bound on a
-// gradient's rounding allows for no more.
+// Rows of CSR that are read at a time. The bound on a gradient's rounding allows for no more.
 inline constexpr Index sparse_block_rows = 1024;
-// The span of CSC's rows that one visit to its columns can serve, which is more since some may be absent.
+// The span of CSC's rows that one visit to all its columns serves, and so the rows that are read at a time.
 inline constexpr Index most_sparse_run_rows = 4096;
 // With entries in more than this part of the rows, a column is faster in a tile. A sample of CSR tells.
 inline constexpr double dense_column_share = 0.25;

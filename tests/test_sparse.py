@@ -163,6 +163,70 @@ def test_options(layout, options):
 
 
 @each_layout
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bounds": (0, None)},
+        {"bounds": (-0.3, 0.3), "penalty": np.diff(np.eye(12), axis=0)},
+        {"constraints": (np.ones(12), np.linspace(0, 1, 300)[None])},
+        {"constraints": (np.ones(12), 1), "bounds": (0, None), "ridge": 2.0},
+    ],
+    ids=lambda options: "+".join(options),
+)
+def test_many_constrained_responses(layout, options):
+    X, _, w = mixed()
+    rng = np.random.default_rng(3)
+    Y = changed(X @ rng.normal(size=(12, 300)) / 4 + rng.normal(size=(len(X), 300)), (7, 200), np.nan)
+    found, expected = (
+        fastwls.solve(each, Y, w, missing="drop", full=True, **options) for each in (scrambled(X, layout), X)
+    )
+    assert_allclose(found.coef, expected.coef, rtol=0, atol=1e-11)
+    assert_array_equal(found.coef == 0, expected.coef == 0)
+    assert_allclose(found.rss, expected.rss, rtol=1e-10)
+
+
+@each_layout
+@pytest.mark.parametrize(("value", "weight"), [(2, 1e-9), (0, 1e-9), (1 + 2**-20, 1), (1 + 2**-26, 1)])
+def test_one_row_breaks_a_set_of_dummies(layout, value, weight):
+    """The Gram matrix can hardly see it, for its light weight or its small excess."""
+    n = 3000
+    X = np.column_stack([np.ones(n), one_hot(np.arange(n) % 8, 8).toarray()])
+    X, y, w = with_response(sparse.csr_array(changed(X, (n - 8, 1), value)).asformat(layout))
+    w = changed(w, n - 8, weight)
+    found = fastwls.solve(X, y, w, full=True)
+    assert found.rank == 9
+    exact.assert_twelve_digits(found.coef, X.toarray(), y, w)
+
+
+@each_layout
+@pytest.mark.parametrize("present", [1, 0.6])
+def test_dense_columns_with_gaps_among_dummies(layout, present):
+    """Over several blocks of rows. The dummies are sorted, so each fills some blocks."""
+    rng, n = np.random.default_rng(0), 30_000
+    dense = rng.normal(size=(n, 5)) * (rng.random((n, 5)) < [1, 1, 0.9, 1, 0.5])
+    blocks = [
+        dense[:, :1],
+        one_hot(np.arange(n) // 5000, 6),
+        dense[:, 1:],
+        one_hot(np.arange(n) % 9, 9)[:, 1:],
+    ]
+    X, y, w = with_response(sparse.hstack(blocks, format=layout))
+    w *= rng.random(n) < present
+    found, expected = (fastwls.solve(each, y, w, full=True) for each in (X, X.toarray()))
+    assert_same(found.coef, expected.coef, X.toarray(), y, w)
+    assert_allclose(found.rss, expected.rss, rtol=1e-10)
+
+
+@each_layout
+def test_millions_of_absent_rows(layout):
+    X, y, w = mixed()
+    rows = np.append(np.arange(100), 3_000_000 + np.arange(100))
+    spread = one_hot(rows, rows[-1] + 1).T
+    coef = fastwls.solve((spread @ sparse.csr_array(X)).asformat(layout), spread @ y, spread @ w)
+    exact.assert_twelve_digits(coef, X, y, w)
+
+
+@each_layout
 @pytest.mark.parametrize("responses", [1, 3, 70])
 @pytest.mark.parametrize("own_weights", [False, True])
 def test_responses(layout, responses, own_weights):

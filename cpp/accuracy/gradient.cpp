@@ -6,6 +6,36 @@
 
 namespace fastwls {
 
+namespace {
+
+// Their error grows with the square of this, and stays within half of what refine.cpp allows for.
+constexpr Index unnormalised_terms = 32;
+
+// Adds the entries' part of X'W r, given the W r that Kernel::gradient has left in the tile. A few neighbours
+// in one column are first summed without normalising, which would make each wait for the one before.
+void add_sparse_gradient(const SparseBlock& block, double* __restrict sum, double* __restrict sum_low) {
+  const Tile& tile = block.tile;
+  const double *force = column_of(tile, tile.columns + 1), *force_low = column_of(tile, tile.columns + 2);
+  const auto term = [&](const SparseBlock::Entry& entry) {
+    const double value = entry.value, product = value * force[entry.row];
+    return std::pair(product, product_error(value, force[entry.row], product) + value * force_low[entry.row]);
+  };
+  for (const SparseBlock::Entry *entry = block.entries.data(), *end = entry + block.entries.size();
+       entry < end;) {
+    const Index j = entry->column;
+    auto [high, low] = term(*entry++);
+    for (Index count = 1; entry < end && entry->column == j && count < unnormalised_terms; ++count) {
+      const auto [product, product_low] = term(*entry++);
+      double error;
+      two_sum(high, product, high, error);
+      low += error + product_low;
+    }
+    add_double_double(sum[j], sum_low[j], high, low);
+  }
+}
+
+}  // namespace
+
 double reach_of(const RowStatistics& rows, Index columns, Index response, const double* coef) {
   double sum = rows.scaled_size(columns + response);
   for (Index j = 0; j < columns; ++j) sum += rows.scaled_size(j) * std::abs(coef[j]);
@@ -59,11 +89,11 @@ Summary GradientPass::scan_sparse(const Rows& rows) const {
   const ColumnSplit split(rows, {}, chosen);
   const Index dense = needs_gradient ? split.dense_count : 0;
   const Vector size = split.of_design(statistics.sizes.data());
-  Vector reaches(trials, uninitialized);
-  for (Index i = 0; i < trials; ++i) reaches[i] = reach(i);
+  std::vector<SplitCoefficients> split_coef;
+  for (Index i = 0; i < trials; ++i) split_coef.emplace_back(rows, split, coef[i], low[i], reach(i));
 
-  const auto add_block = [&](const SparseBlock& block, Index trial, double* sum, double* sum_low) {
-    block.residual(p + chosen[trial], coef[trial], low[trial], reaches[trial]);
+  const auto add_block = [&](SparseBlock& block, Index trial, double* sum, double* sum_low) {
+    block.residual(p + chosen[trial], split_coef[trial]);
     Vector own(dense), own_low(dense);
     block.each_part([&](const Tile& part) {
       add_double_double(sum[p], sum_low[p],
@@ -72,13 +102,7 @@ Summary GradientPass::scan_sparse(const Rows& rows) const {
     if (!needs_gradient) return;
     Vector part(p), part_low(p);
     for (Index s = 0; s < dense; ++s) part[split.held[s]] = own[s], part_low[split.held[s]] = own_low[s];
-    const Tile& tile = block.tile;
-    const double *force = column_of(tile, tile.columns + 1), *force_low = column_of(tile, tile.columns + 2);
-    for (const auto [i, j, value] : block.entries) {
-      const double product = value * force[i];
-      add_double_double(part[j], part_low[j], product,
-                        product_error(value, force[i], product) + value * force_low[i]);
-    }
+    add_sparse_gradient(block, part.data(), part_low.data());
     for (Index j = 0; j < p; ++j) add_double_double(sum[j], sum_low[j], part[j], part_low[j]);
   };
   const auto leaf = [&](Index begin, Index end) {
@@ -93,7 +117,7 @@ Summary GradientPass::scan_sparse(const Rows& rows) const {
   };
   const double work = sparse_work(rows) * static_cast<double>(trials);
   return reduce_chunks(
-      rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * tuning::sparse_block_rows, work),
+      rows.count, chunk_count(rows.count, tuning::gradient_tiles_per_chunk * sparse_block_rows(rows), work),
       work, leaf, [&](Summary& into, const Summary& other) { merge(into, other); });
 }
 

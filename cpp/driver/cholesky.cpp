@@ -10,6 +10,7 @@
 #include "kernel/gram_bound.hpp"
 #include "rank/minimum_norm.hpp"
 #include "rank/plain_relations.hpp"
+#include "rank/whole_relations.hpp"
 #include "rows/views.hpp"
 #include "support/double_double.hpp"
 
@@ -94,9 +95,10 @@ class CholeskyStages {
     conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());
   }
 
-  bool run() {
+  // `are_proved` if the relations are known to hold exactly.
+  bool run(bool are_proved) {
     if (!is_first_order(conditioning_, backward_error_)) return false;
-    const Holding holding = check_relations(task_.source, whole_, relations_);
+    const Holding holding = are_proved ? Holding::exactly : check_relations(task_.source, whole_, relations_);
     if (holding == Holding::not_at_all) return false;
     undo_shift();
     if (!certify()) return false;
@@ -185,10 +187,7 @@ class CholeskyStages {
     for (Index c = 0; shift_.constant >= 0 && c < whole_.responses(); ++c) {
       double &high = solution_.coef[c][shift_.constant], &low = solution_.low[c][shift_.constant];
       add_double_double(high, low, shift_.multiples[p_ + c], 0.0);
-      for (Index j = 0; j < p_; ++j) {
-        const double product = shift_.multiples[j] * shifted_coef_[c][j];
-        add_double_double(high, low, -product, -std::fma(shift_.multiples[j], shifted_coef_[c][j], -product));
-      }
+      for (Index j = 0; j < p_; ++j) add_exact_product(high, low, -shift_.multiples[j], shifted_coef_[c][j]);
     }
   }
 
@@ -329,8 +328,10 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   if (!factor) return false;
   Vector length2(factor->width(), uninitialized);
   for (Index j = 0; j < length2.size(); ++j) length2[j] = gram.squared_length(j);
+  const bool are_proved =
+      is_sparse(rows) && !source.penalty() && gram_proves_relations(rows, gram, shift, *relations);
   gram.sums = {};
-  return CholeskyStages(task, shift, std::move(length2), *factor, error, *relations).run();
+  return CholeskyStages(task, shift, std::move(length2), *factor, error, *relations).run(are_proved);
 }
 
 }  // namespace fastwls

@@ -21,27 +21,46 @@ void drop_missing_rows(const Tile& tile, Index columns) {
 struct Expander {
   double* data;
   Index stride;
+  ColumnSplit::Stretch stretch = {};
 
   void operator()(Index i, Index j, double value) const { data[j * stride + i] += value; }
+
+  template <class Value>
+  void fill_stretch(Index i, const Value* values) const {
+    double* out = data + stretch.slot * stride + i;
+    for (Index s = 0; s < stretch.count; ++s, out += stride) *out = static_cast<double>(values[s]);
+  }
+
+  template <class Walk>
+  [[gnu::always_inline]] void column(Index j, const Walk& walk) const {
+    walk([values = data + j * stride](Index i, double value) { values[i] += value; });
+  }
 };
 
 // Sends each entry to the tile or to the list. Where loads may not pass a store whose address is unknown, as
-// on many virtual machines, looking up every slot would take three times as long. So the slot is guessed: in
-// CSR it is the next, and in CSC the same.
-struct Separator {
-  Expander expand;
+// on many virtual machines, looking up every slot would take three times as long. So in CSR the slot is
+// guessed to be the next.
+struct Separator : Expander {
   const Index *held, *slot;
-  Index first_slot, end_slot, step, guess;
+  Index first_slot, end_slot, guess;
+  Index least, most;  // no column outside these is in the tile
   std::vector<SparseBlock::Entry>* storage;
   SparseBlock::Entry *out, *limit;
 
   [[gnu::always_inline]] void operator()(Index i, Index j, double value) {
+    if (j < least || j > most) return list(i, j, value);
     if (j != held[guess]) {
       if (slot[j] < 0) return list(i, j, value);
       guess = slot[j];
     }
-    expand(i, guess, value);
-    guess = guess + step == end_slot ? first_slot : guess + step;
+    Expander::operator()(i, guess, value);
+    guess = guess + 1 == end_slot ? first_slot : guess + 1;
+  }
+
+  template <class Walk>
+  [[gnu::always_inline]] void column(Index j, const Walk& walk) {
+    if (slot[j] >= 0) return Expander::column(slot[j], walk);
+    walk([&](Index i, double value) __attribute__((always_inline)) { list(i, j, value); });
   }
 
   [[gnu::always_inline]] void list(Index i, Index j, double value) {
@@ -76,6 +95,11 @@ bool each_has_own_column(const Rows& rows, std::span<const Index> listed) {
   return std::ranges::all_of(listed, [&](Index row) { return std::ranges::binary_search(owners, row); });
 }
 
+Index sparse_block_rows(const Rows& rows) {
+  const bool by_columns = !rows.sparse.matrix->by_rows && !rows.order && rows.sparse.row_step == 1;
+  return by_columns ? tuning::most_sparse_run_rows : tuning::sparse_block_rows;
+}
+
 double sparse_work(const Rows& rows) {
   const SparseMatrix& matrix = *rows.sparse.matrix;
   const double per_row = static_cast<double>(matrix.entries()) / static_cast<double>(matrix.rows + 1);
@@ -100,6 +124,10 @@ ColumnSplit::ColumnSplit(const Rows& rows, const ChangeOfBasis& change, const In
   held[count] = -1;  // a guess that is never right, for a tile with nothing to guess
   held.shrink(count);
   dense_count = count - rows.responses;
+  for (Index first = rows.intercept, end = first; first < dense_count; first = end) {
+    while (end < dense_count && held[end] - held[first] == end - first) ++end;
+    if (end - first > stretch.count) stretch = {held[first], first, end - first};
+  }
 }
 
 Vector ColumnSplit::gathered(const double* values, Index count) const {
@@ -108,28 +136,50 @@ Vector ColumnSplit::gathered(const double* values, Index count) const {
   return share;
 }
 
+SplitCoefficients::SplitCoefficients(const Rows& rows, const ColumnSplit& split, const double* high_parts,
+                                     const double* low_parts, double row_reach)
+    : high(high_parts),
+      low(low_parts),
+      reach(row_reach),
+      dense_high(split.of_design(high)),
+      dense_low(split.of_design(low)),
+      on_grid(rows.columns, 2, uninitialized) {
+  const double offset = 4 * reach;
+  for (Index j = 0; j < rows.columns; ++j) {
+    on_grid[j][0] = (offset + high[j]) - offset;
+    on_grid[j][1] = (high[j] - on_grid[j][0]) + low[j];
+  }
+}
+
 SparseBlock::SparseBlock(const Rows& rows, const ColumnSplit& split)
-    : tile(split.held.size(), std::min(rows.count, tuning::sparse_block_rows)),
+    : tile(split.held.size(), std::min(rows.count, sparse_block_rows(rows))),
       rows_(rows),
       split_(split),
       dense_rows_(rows),
       storage_(tile.capacity),
-      resume_(rows.columns) {
+      resume_(rows.columns),
+      dummy_terms_(tile.capacity, 2) {
   dense_rows_.columns = split.dense_count, dense_rows_.sparse = {};
 }
 
 bool SparseBlock::next(Index& cursor, Index end) {
-  if (!tile.next(dense_rows_, cursor, end)) return false;
-  Separator separate{.expand = {tile.data, tile.stride},
-                     .held = split_.held.data(),
-                     .slot = split_.slot.data(),
-                     .first_slot = rows_.intercept,
-                     .end_slot = split_.dense_count,
-                     .step = rows_.sparse.matrix->by_rows,
-                     .guess = rows_.intercept,
-                     .storage = &storage_,
-                     .out = storage_.data(),
-                     .limit = storage_.data() + storage_.size()};
+  // Where most rows are absent, this limits the pieces in which a column of CSC comes.
+  constexpr Index longest_span = tuning::sparse_block_rows / 4 * tuning::most_sparse_run_rows;
+  while (!tile.next(dense_rows_, cursor, std::min(end, cursor + longest_span))) {
+    if (cursor >= end) return false;
+  }
+  const bool has_dense = split_.dense_count > rows_.intercept;
+  Separator separate{{tile.data, tile.stride, split_.stretch},
+                     split_.held.data(),
+                     split_.slot.data(),
+                     rows_.intercept,
+                     split_.dense_count,
+                     rows_.intercept,
+                     has_dense ? split_.held[rows_.intercept] : 0,
+                     has_dense ? split_.held[split_.dense_count - 1] : -1,
+                     &storage_,
+                     storage_.data(),
+                     storage_.data() + storage_.size()};
   rows_.sparse.matrix->each_entry(rows_, tile, resume_.data(), separate);
   entries = {storage_.data(), separate.out};
   if (!rows_.sparse.matrix->is_canonical()) sum_duplicates();
@@ -162,19 +212,28 @@ void SparseBlock::drop_missing_entries() {
   entries = {entries.begin(), std::remove_if(entries.begin(), entries.end(), is_absent)};
 }
 
-void SparseBlock::residual(Index target, const double* high, const double* low, double reach) const {
+void SparseBlock::residual(Index target, const SplitCoefficients& coef) {
   const Index dense = split_.dense_count;
-  kernel().residual(tile, dense, split_.slot[target] - dense, split_.of_design(high).data(),
-                    split_.of_design(low).data(), reach);
+  kernel().residual(tile, dense, split_.slot[target] - dense, coef.dense_high.data(), coef.dense_low.data(),
+                    coef.reach);
   double* __restrict r = column_of(tile, tile.columns + 1), * __restrict r_low = r + tile.stride;
-  for (const auto [i, j, value] : entries) {
-    if (high[j] == 0 && low[j] == 0) continue;  // as most of a relation's are
-    const double product = value * high[j];
-    double error;
-    two_sum(r[i], -product, r[i], error);
-    r_low[i] += error - (product_error(value, high[j], product) + value * low[j]);
+  double* __restrict terms = dummy_terms_.data();
+  const double* __restrict on_grid = coef.on_grid.data(), *high = coef.high, *low = coef.low;
+  for (const Entry& entry : entries) {
+    const Index i = entry.row, j = entry.column;
+    if (std::bit_cast<std::uint64_t>(entry.value) == std::bit_cast<std::uint64_t>(1.0)) {
+      const double coarse = terms[2 * i] + on_grid[2 * j], fine = terms[2 * i + 1] + on_grid[2 * j + 1];
+      terms[2 * i] = coarse, terms[2 * i + 1] = fine;
+    } else if (high[j] != 0 || low[j] != 0) {  // unlike most of a relation's
+      const double value = entry.value, product = value * high[j];
+      double error;
+      two_sum(r[i], -product, r[i], error);
+      r_low[i] += error - (std::fma(value, high[j], -product) + value * low[j]);
+    }
   }
-  for (Index i = 0; i < tile.height; ++i) two_sum(r[i], r_low[i], r[i], r_low[i]);
+  for (Index i = 0, height = tile.height; i < height; ++i)
+    add_double_double(r[i], r_low[i], -terms[2 * i], -terms[2 * i + 1]);
+  std::fill_n(terms, 2 * tile.height, 0.0);
 }
 
 }  // namespace fastwls

@@ -15,9 +15,15 @@ struct ColumnSplit {
   // `targets` are further ones that will serve as responses, and are counted from the first response.
   explicit ColumnSplit(const Rows& rows, const ChangeOfBasis& change = {}, const Indices& targets = {});
 
+  // Neighbouring columns of X, from `first` on, that the tile holds from `slot` on.
+  struct Stretch {
+    Index first = 0, slot = 0, count = 0;
+  };
+
   Index dense_count;
-  Indices held;  // for each column of the tile, which of [X Y] it is
-  Indices slot;  // the inverse of that, and -1 for a sparse column
+  Stretch stretch;  // the longest
+  Indices held;     // for each column of the tile, which of [X Y] it is
+  Indices slot;     // the inverse of that, and -1 for a sparse column
 
   // The tile's share of values that are one for each column of X, or of [X Y].
   Vector of_design(const double* values) const { return gathered(values, dense_count); }
@@ -31,6 +37,20 @@ struct ColumnSplit {
 inline double product_error(double value, double factor, double product) {
   return value == 1 ? 0 : std::fma(value, factor, -product);
 }
+
+// Coefficients b = high + low, laid out for SparseBlock::residual. `reach` is as for Kernel::residual.
+struct SplitCoefficients {
+  // The arguments must outlive this.
+  SplitCoefficients(const Rows& rows, const ColumnSplit& split, const double* high_parts,
+                    const double* low_parts, double row_reach);
+
+  const double *high, *low;
+  double reach;
+  Vector dense_high, dense_low;
+  // For each column, the part of b that lies on the grid of the kernel's offset, and the rest. The first
+  // parts of a row's dummies add up exactly.
+  Matrix on_grid;
+};
 
 class SparseBlock {
  public:
@@ -49,7 +69,7 @@ class SparseBlock {
   // As OwnedTile::next.
   bool next(Index& cursor, Index end);
   // As Kernel::residual, with column `target` of [X Y] as the response. That one must be in the tile.
-  void residual(Index target, const double* high, const double* low, double reach) const;
+  void residual(Index target, const SplitCoefficients& coef);
 
   // Calls use(part) on pieces of the tile that are short enough for the kernel's error bounds.
   template <class Use>
@@ -71,10 +91,14 @@ class SparseBlock {
   Rows dense_rows_;
   std::vector<Entry> storage_;
   Indices resume_;
+  Matrix dummy_terms_;  // for each row, sums of SplitCoefficients::on_grid; zero between uses
 };
 
 // Whether each of the `listed` rows is the only present one that is not zero in some sparse column.
 bool each_has_own_column(const Rows& rows, std::span<const Index> listed);
+
+// How many a block holds.
+Index sparse_block_rows(const Rows& rows);
 
 // The cost of reading the rows so, in parallel_for's units.
 double sparse_work(const Rows& rows);

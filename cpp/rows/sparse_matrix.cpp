@@ -96,7 +96,36 @@ Vector SparseMatrix::densities() const {
   return density;
 }
 
+bool SparseMatrix::holds_whole_numbers(const bool* is_marked) const {
+  std::atomic<bool> holds = true;
+  const Index parts = tuning::most_short_chunks;
+  with_types([&]<class Integer, class Value>() {
+    const auto* column = static_cast<const Integer*>(indices);
+    const auto* value = static_cast<const Value*>(values);
+    parallel_for(parts, static_cast<double>(entries()), [&](Index part) {
+      const Index first = lines() * part / parts, last = lines() * (part + 1) / parts;
+      bool all = true;
+      for (Index k = start(first), end = start(last); by_rows && k < end; ++k) {
+        if (is_marked[column[k]] && !is_whole(static_cast<double>(value[k]))) all = false;
+      }
+      for (Index j = first; !by_rows && all && j < last; ++j)
+        all = !is_marked[j] || std::all_of(value + start(j), value + start(j + 1),
+                                           [](Value each) { return is_whole(static_cast<double>(each)); });
+      if (!all) holds = false;
+    });
+  });
+  return holds;
+}
+
 bool SparseMatrix::Run::take(const Rows& design, const Tile& tile, Index& next) {
+  if (next == 0 && !tile.listed && design.sparse.row_step == 1 && tile.height <= std::ssize(place)) {
+    const double *weights = weights_of(tile), *last = weights + tile.height;
+    const double* gap = std::find(weights, last, 0.0);
+    if (gap > weights && std::count(gap, last, 0.0) == last - gap) {  // only padding is absent
+      low = stored_row(design, tile, 0), high = low + (gap - weights), place[0] = 0, next = tile.height;
+      return is_unbroken = true;
+    }
+  }
   Index first = 0, end = 0, count = 0, i = next;
   for (; i < tile.height; ++i) {
     if (weights_of(tile)[i] == 0) continue;

@@ -1,6 +1,7 @@
 // A compressed sparse matrix whose structure has been checked, and the walk over some rows' entries.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <ranges>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "support/buffer.hpp"
 
 namespace fastwls {
+
+inline bool is_whole(double value) { return value == 1 || value == std::trunc(value); }
 
 // The arrays of CSR or CSC, borrowed. A line is a row of the first and a column of the second. Its entries
 // may come in any order, and those in one place add up.
@@ -34,10 +37,14 @@ class SparseMatrix : public CompressedArrays {
   bool is_canonical() const { return is_canonical_; }
   // The part of the rows in which each column has an entry; for CSR, of a sample of them.
   Vector densities() const;
+  // Whether every entry is a whole number in the columns that are marked.
+  bool holds_whole_numbers(const bool* is_marked) const;
 
-  // Calls visit(i, j, value) on each entry of the tile's present rows, with i its row there and j its column
-  // in the design. A column of CSC comes whole, by rising row; a row of CSR comes as it is stored. `resume`
-  // is null, or has an entry for each stored column, at first zero, that spares the next tile a search.
+  // Hands `visit` each entry of the tile's present rows, with i its row there and j its column in the design.
+  // A row of CSR comes as it is stored, by visit(i, j, value); but if it has all the columns of
+  // visit.stretch, they may come at once, by visit.fill_stretch(i, values). A column of CSC comes whole, by
+  // rising row: visit.column(j, walk) calls walk(put), which calls put(i, value). `resume` is null, or has an
+  // entry for each stored column, at first zero, that spares the next tile a search.
   template <class Visit>
   void each_entry(const Rows& design, const Tile& tile, Index* resume, Visit& visit) const {
     with_types([&]<class Integer, class Value>() {
@@ -78,12 +85,23 @@ class SparseMatrix : public CompressedArrays {
     const auto* value = static_cast<const Value*>(values);
     const Index left = design.sparse.first_column, intercept = design.intercept;
     const auto width = static_cast<std::uint64_t>(design.columns - intercept);
+    const double* weights = weights_of(tile);
+    constexpr Index entries_ahead = 256;
+    const Index stretch = is_canonical_ ? visit.stretch.count : 0,
+                opening = stretch > 0 ? visit.stretch.first - intercept + left : -1;
     for (Index i = 0; width > 0 && i < tile.height; ++i) {
-      if (weights_of(tile)[i] == 0) continue;
+      if (weights[i] == 0) continue;
       const Index row = stored_row(design, tile, i);
-      for (Index k = first[row], end = first[row + 1]; k < end; ++k) {
-        if (const Index j = column[k] - left; static_cast<std::uint64_t>(j) < width)
+      const Index begin = first[row], end = first[row + 1];
+      // The processor's own prefetching stops at each page.
+      __builtin_prefetch(column + begin + entries_ahead), __builtin_prefetch(value + begin + entries_ahead);
+      for (Index k = begin; k < end; ++k) {
+        if (column[k] == opening && k + stretch <= end && column[k + stretch - 1] < opening + stretch) {
+          visit.fill_stretch(i, value + k);
+          k += stretch - 1;
+        } else if (const Index j = column[k] - left; static_cast<std::uint64_t>(j) < width) {
           visit(i, j + intercept, static_cast<double>(value[k]));
+        }
       }
     }
     visitor = visit;
@@ -94,7 +112,7 @@ class SparseMatrix : public CompressedArrays {
     Index low = 0, high = 0;                           // the stored rows are within [low, high)
     std::int32_t place[tuning::most_sparse_run_rows];  // of row low + i in the tile, or -1
 
-    bool is_unbroken = false;  // both in storage and in the tile
+    bool is_unbroken = false;  // both in storage and in the tile; only place[0] need then be set
 
     // Takes the rows from `next` on, and advances it. Returns false if none is left.
     bool take(const Rows& design, const Tile& tile, Index& next);
@@ -112,12 +130,15 @@ class SparseMatrix : public CompressedArrays {
     constexpr Index ahead = 8;
     Run run;
     for (Index next = 0; run.take(design, tile, next);) {
-      const Index low = run.low, high = run.high, intercept = design.intercept;
+      const Index low = run.low, high = run.high, count = high - low, top = run.place[0];
+      const Index intercept = design.intercept;
+      const bool is_plain = run.is_unbroken && is_canonical_;
       for (Index j = 0, width = design.columns - intercept; j < width; ++j) {
         // The processor cannot follow so many columns by itself.
         if (const Index later = j + ahead; resume && !order && later < width) {
           const Index k = first[later] + resume[later];
-          __builtin_prefetch(row + k), __builtin_prefetch(value + k), __builtin_prefetch(value + k + 7);
+          __builtin_prefetch(row + k), __builtin_prefetch(row + k + 16);
+          for (Index line = 0; line < 3; ++line) __builtin_prefetch(value + k + 8 * line);
         }
         const Index begin = first[j], end = first[j + 1];
         Index k = resume ? begin + resume[j] : begin;
@@ -125,16 +146,20 @@ class SparseMatrix : public CompressedArrays {
           k = *std::ranges::partition_point(std::views::iota(begin, end),
                                             [&](Index other) { return row[at(other)] < low; });
         }
-        // A column that is full here needs no look at its indices.
-        if (const Index count = high - low;
-            run.is_unbroken && is_canonical_ && k + count <= end && row[k + count - 1] < high) {
-          for (Index i = run.place[0], last = k + count; k < last; ++k, ++i)
-            visit(i, j + intercept, static_cast<double>(value[k]));
-        }
-        for (; k < end && row[at(k)] < high; ++k) {
-          if (const Index i = run.place[row[at(k)] - low]; i >= 0)
-            visit(i, j + intercept, static_cast<double>(value[at(k)]));
-        }
+        visit.column(j + intercept, [&](const auto& put) __attribute__((always_inline)) {
+          if (!is_plain) {
+            for (; k < end && row[at(k)] < high; ++k) {
+              const Index offset = row[at(k)] - low, i = run.is_unbroken ? top + offset : run.place[offset];
+              if (i >= 0) put(i, static_cast<double>(value[at(k)]));
+            }
+          } else if (k + count <= end && row[k] == low && row[k + count - 1] < high) {
+            // A column that is full here needs no look at its indices.
+            for (Index i = 0; i < count; ++i) put(top + i, static_cast<double>(value[k + i]));
+            k += count;
+          } else {
+            for (; k < end && row[k] < high; ++k) put(row[k] + (top - low), static_cast<double>(value[k]));
+          }
+        });
         if (resume) resume[j] = k - begin;
       }
     }
