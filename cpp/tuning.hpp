@@ -125,6 +125,9 @@ inline constexpr int guessed_equality_bits = 26, exact_equality_bits = 256;
 // An equality holds if it is off by the first part of its terms, which is a few roundings. It is contradicted
 // beyond the second number of rank tolerances.
 inline constexpr double equality_rounding = 0x1p-46, contradiction_margin = 4;
+// After Householder QR a covariance is off by about the unit roundoff times the condition. This part of the
+// backward error is four times that.
+inline constexpr double factor_covariance_share = 0.125;
 // Block pivoting may take this many steps that leave no fewer violations, before it exchanges one coefficient
 // at a time. It gives up after the second number of steps and one for each column.
 inline constexpr int block_pivoting_chances = 3, block_pivoting_steps = 12;

@@ -240,6 +240,14 @@ def test_huge_terms_do_not_excuse_equalities_that_a_bound_spoils(seed):
     X, y, w = ordinary(7, 3, seed)
     side = {"constraints": ([[-1, -1, 1], [1, -1, 1]], [-1.25, 0.25]), "bounds": ([0.25, -INF, -INF], None)}
     assert check(X * [1e19, 1e3, 0.05], y, w, **side)[0] == 0.75
+    assert check(X * [1e19, 1e-26, 1e-31], y, w, **side)[0] == 0.75
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_equalities_that_differ_only_in_huge_columns(seed):
+    X, y, w = ordinary(7, 4, seed)
+    constraints = ([[1, -1, 1, 0], [1, -1, 1, 1], [1, 0, 0, 1]], [1, 0.125, -0.75])
+    check(X * [3e39, 2e4, 6e-4, 3e37], y, w * np.logspace(15, -15, 7), constraints=constraints)
 
 
 def test_no_equalities_at_all():

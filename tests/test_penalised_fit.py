@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from exact import rational
 from numpy.testing import assert_allclose, assert_array_equal
+from problems import ordinary
 
 ROW_RESULTS = ["resid", "leverage", "studentized_resid", "cooks_distance"]
 RESULTS = ["coef", "stderr", "tvalues", "rss", "df_resid", "scale", "r2", "r2_adj", "fvalue", "aic", "cond"]
@@ -523,3 +524,11 @@ def test_many_rows_and_many_columns():
         assert_allclose(fit.leverage, leverage, rtol=1e-9)
         assert_allclose(fit.df_resid, n - leverage.sum(), rtol=1e-11)
         assert_allclose(fit.stderr, np.sqrt(fit.scale * (smoother**2 / w).sum(axis=1)), rtol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1e-160, 1e-300])
+def test_an_equality_that_forces_a_fit_far_larger_than_y(size):
+    X, y, w = ordinary(30, 4)
+    tiny, none = (fastwls.fit(X, y * s, w, ridge=1, constraints=(np.ones(4), 1)) for s in (size, 1e-30))
+    assert tiny.rss == pytest.approx(w @ (X @ tiny.coef) ** 2, rel=1e-10)
+    assert_allclose(tiny.stderr, none.stderr, rtol=1e-9, equal_nan=False)

@@ -195,11 +195,18 @@ bool ActiveSet::meets_stuck_equalities(const Iterate& iterate) {
   if (!face().has_stuck_among_free()) return true;
   const Region& region = iterate.region;
   localise(iterate);
+  Vector terms(m_, uninitialized);
+  double least = HUGE_VAL;  // stands in for those of an equality that has none
   for (Index i = 0; i < m_; ++i) {
-    double terms = std::abs(region.target[i]) + unit_roundoff * problem_.slack_terms[i];
+    terms[i] = std::abs(region.target[i]);
     for (Index j = 0; j < p_; ++j)
-      terms += iterate.places[j] == Place::free ? 0 : std::abs(region.matrix[i][j] * iterate.coef[j]);
-    if (std::abs(problem_.slack[i]) > tuning::equality_rounding * terms) return false;
+      terms[i] += iterate.places[j] == Place::free ? 0 : std::abs(region.matrix[i][j] * iterate.coef[j]);
+    if (terms[i] > 0) least = std::min(least, terms[i] * face().scale(i));
+  }
+  for (Index i = 0; i < m_; ++i) {
+    const double unmet =
+        std::abs(problem_.slack[i]) + unit_roundoff * unit_roundoff * problem_.slack_terms[i];
+    if (unmet > tuning::equality_rounding * std::max(terms[i], least / face().scale(i))) return false;
   }
   return true;
 }

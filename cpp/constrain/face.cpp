@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "constrain/redundancy.hpp"
 #include "kernel/error_bound.hpp"
 
 namespace fastwls {
@@ -129,16 +128,25 @@ bool Face::has_stuck_among_free() const {
   return false;
 }
 
-// A small pivot of S only suggests that: it may come of the columns' units, which this takes out.
+// A small pivot of S only suggests that: it may come of the columns' units. So the combination of rows that
+// S gives must cancel in each column, against that column's own terms.
 bool Face::are_stuck_redundant() const {
-  const Index stuck = std::ranges::count(is_stuck_, true);
-  if (stuck == 0 || m_ - stuck == size_) return true;
-  Vector sizes(size_);
-  Matrix rows(m_, size_, uninitialized);
+  if (m_ - std::ranges::count(is_stuck_, true) == size_) return true;
   for (Index i = 0; i < m_; ++i) {
-    for (Index a = 0; a < size_; ++a) sizes[a] = std::max(sizes[a], std::abs(rows[i][a] = rows_[i][a]));
+    if (!is_stuck_[i]) continue;
+    Vector multiples(m_);
+    multiples[i] = 1;
+    back_substitute(m_, s_.data(), m_, multiples.data());
+    for (Index a = 0; a < size_; ++a) {
+      double sum = 0, terms = 0;
+      for (Index l = 0; l < m_; ++l) {
+        const double term = std::abs(multiples[l]) > tuning::rank_tolerance ? multiples[l] * rows_[l][a] : 0;
+        sum += term, terms += std::abs(term);
+      }
+      if (!(std::abs(sum) <= tuning::rank_tolerance * terms)) return false;
+    }
   }
-  return independent_rows(rows, sizes.data(), tuning::rank_tolerance).size() == m_ - stuck;
+  return true;
 }
 
 const FaceConditioning& Face::conditioning() {

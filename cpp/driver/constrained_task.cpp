@@ -97,9 +97,10 @@ bool ConstrainedTask::write_with_covariance(Index response, const Iterate& itera
                                             Path path) const {
   const FaceConditioning& conditioning = face.conditioning();
   const double condition = conditioning.condition, equality_condition = conditioning.equality_condition;
-  const double error =
-      curvature.backward_error * ((curvature.is_gram() ? condition * condition : condition / 8) +
-                                  equality_condition * (equality_condition + condition / 8));
+  // A factor's error acts on a covariance once, where a Gram matrix's acts twice.
+  const double of_factor = condition * tuning::factor_covariance_share;
+  const double error = curvature.backward_error * ((curvature.is_gram() ? condition * condition : of_factor) +
+                                                   equality_condition * (equality_condition + of_factor));
   if (!(error < tuning::covariance_tolerance)) return false;
 
   Solution solution(p_, 1, path);

@@ -47,6 +47,14 @@ void write_data_fit(const Rows& rows, const Slot& slot) {
   const Results& results = slot.results;
   const Index p = rows.columns, k = rows.responses;
   auto [statistics, lengths] = measure(rows, nullptr);
+  // Constraints can force a fit far larger than y.
+  for (Index c = 0; c < k; ++c) {
+    for (Index j = 0; j < p; ++j) {
+      const double term = std::abs(results.coef[member_of(slot, c) * p + j]) * statistics.sizes[j];
+      if (term > tuning::safe_size * statistics.sizes[p + c] && term < HUGE_VAL)
+        statistics.sizes[p + c] = term;
+    }
+  }
   if (statistics.needs_scaling()) lengths = measure(rows, &statistics).length2;
   for (double& length : lengths) length = std::sqrt(length);
 
