@@ -20,6 +20,8 @@ from .streamed import fit_stream
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from .._input.sparse import MatrixLike
+
 
 def _in_order(given: Any, name: str, names: tuple[Any, ...] | None) -> Any:
     """Put columns with the earlier chunks' names in their order. Other names are refused on merging."""
@@ -47,7 +49,7 @@ class Accumulator:
         self._parts: dict[int, FactoredRows] = {}
 
     def add(
-        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, missing: Missing = "raise"
+        self, X: MatrixLike, y: ArrayLike, weights: ArrayLike | None = None, *, missing: Missing = "raise"
     ) -> Accumulator:
         """Add rows, given as to `solve` with a 2-D X, and return self. A refused chunk changes nothing."""
         names = next((part.layout.names for part in self._parts.values() if part.layout.names), None)

@@ -33,6 +33,8 @@ from .arguments import Missing, Scale, known_scale, model_of, plain_settings, re
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from .._input.sparse import MatrixLike
+
     Constraints = tuple[ArrayLike, ArrayLike] | None
 
 
@@ -42,7 +44,7 @@ _SENTINEL_RATIO = 1e6  # a response this far above the others costs their coeffi
 
 
 def fit(
-    X: ArrayLike,
+    X: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
@@ -52,7 +54,7 @@ def fit(
     scale: Scale = None,
     intercept: bool = False,
     ridge: ArrayLike = 0.0,
-    penalty: ArrayLike | None = None,
+    penalty: MatrixLike | None = None,
     constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",
@@ -121,7 +123,7 @@ def fit_groups(
     scale: Scale = None,
     intercept: bool = False,
     ridge: ArrayLike = 0.0,
-    penalty: ArrayLike | None = None,
+    penalty: MatrixLike | None = None,
     constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",
@@ -163,7 +165,7 @@ def fit_rolling(
     scale: Scale = None,
     intercept: bool = False,
     ridge: ArrayLike = 0.0,
-    penalty: ArrayLike | None = None,
+    penalty: MatrixLike | None = None,
     constraints: Constraints = None,
     rcond: float | None = None,
     missing: Missing = "raise",

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._native import Array
@@ -16,6 +17,15 @@ from .dtypes import readable
 
 MOST_COLUMNS = 20_000  # at which each p x p matrix takes 3.2 GB
 _BLOCK_VALUES = 2**20  # that are dense at a time
+
+
+class SciPySparse(Protocol):
+    """What all of SciPy's sparse types have, named without importing SciPy."""
+
+    def tocsr(self) -> Any: ...
+
+
+MatrixLike: TypeAlias = "ArrayLike | SciPySparse"
 
 
 def is_scipy_sparse(value: Any) -> bool:

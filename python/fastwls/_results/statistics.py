@@ -23,6 +23,8 @@ from .attributes import Attribute, CovarianceMatrix, PValue, RowAttribute, Stand
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from .._input.sparse import MatrixLike
+
 
 class HypothesisTest(NamedTuple):
     """`df` is one number for a chi-squared statistic, and (numerator, denominator) for an F statistic."""
@@ -167,7 +169,7 @@ class Statistics:
             half = (state.results.coef - state.tested_coef) / 2
             return self._interval(state.tested_coef + half, state.stderr, level, np.abs(half))
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """Return every member's prediction for each row of X. Labelled columns are matched by name."""
         with np.errstate(all="ignore"):
             mean: Array = for_caller(self._state, NewRows(self._state, X).mean, 1)
@@ -175,7 +177,7 @@ class Statistics:
 
     def predict_interval(
         self,
-        X: ArrayLike,
+        X: MatrixLike,
         kind: Literal["mean", "observation"] = "mean",
         level: float = 0.95,
         *,

@@ -12,6 +12,7 @@ from .._errors import report_rank
 from .._input.messages import SIGMA_LIMIT, explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._input.side_conditions import with_side_conditions
+from .._input.sparse import MatrixLike
 from .._native import Array, Detail, Results, SideConditions, SolveOptions
 from .members import solve_members
 from .real_form import embed
@@ -35,7 +36,7 @@ Solution.__module__ = "fastwls"
 
 @overload
 def solve(
-    X: ArrayLike,
+    X: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
@@ -51,7 +52,7 @@ def solve(
 ) -> Array: ...
 @overload
 def solve(
-    X: ArrayLike,
+    X: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
@@ -66,7 +67,7 @@ def solve(
     full: Literal[True],
 ) -> Solution: ...
 def solve(
-    X: ArrayLike,
+    X: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
