@@ -92,6 +92,40 @@ def test_penalties_and_constraints(layout, intercept, names):
     assert_alike(found, expected, X[:3].toarray())
 
 
+@pytest.mark.parametrize(("layout", "kind"), [("csr", "HC0"), ("csc", "HC3")])
+@pytest.mark.parametrize(
+    "case", ["plain", "single rows", "single last row", "quiet level", "frequency", "sigma", "ridge", "time"]
+)
+def test_robust_errors_of_many_dummies(layout, kind, case):
+    """Beyond 100 columns the filling is a sparse Gram matrix, where that keeps nine digits."""
+    rng, n, levels = np.random.default_rng(0), 2000, 130
+    firm = np.arange(n) % levels
+    if case.startswith("single"):
+        alone = [3, 70] if case == "single rows" else [levels - 1]
+        firm[levels:][np.isin(firm[levels:], alone)] = 0
+    trend = rng.integers(10**6, size=(n, 1)) + 1.7e9 * (case == "time")
+    X, y, w = with_response(sparse.hstack([one_hot(firm, levels), trend], format=layout))
+    y, w = changed(y, 500, np.nan), changed(np.ceil(w), 501, 0)
+    if case == "quiet level":
+        X, y = X[:, :levels], y * np.where(firm == levels - 1, 1e-6, 1)
+    options = {
+        "weights": w,
+        "missing": "drop",
+        "frequency": case == "frequency",
+        "ridge": 0.1 * (case == "ridge"),
+    }
+    if case == "sigma":
+        options["sigma"] = options.pop("weights") + 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fastwls.RankWarning)
+        fits = [fastwls.fit(each, y, intercept=True, **options).robust(kind) for each in (X, X.toarray())]
+    rows = X[:levels].toarray()
+    found, expected = (np.ptp(each.predict_interval(rows), axis=1) for each in fits)
+    assert np.isfinite(expected).sum() >= levels - 2
+    assert_allclose(found, expected, rtol=1e-8)
+    assert_allclose(fits[0].stderr, fits[1].stderr, rtol=1e-8)
+
+
 @each_layout
 def test_duplicates_and_the_variance_test(layout):
     X, y, w = mixed()

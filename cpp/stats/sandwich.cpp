@@ -4,6 +4,7 @@
 #include "stats/labels.hpp"
 #include "stats/moving_sums.hpp"
 #include "stats/score_products.hpp"
+#include "stats/sparse_filling.hpp"
 
 namespace fastwls {
 namespace {
@@ -55,6 +56,7 @@ class Sandwich {
     std::optional<Findings> found;
     if (asked_.labels) found = by_cluster();
     if (!found && rank_ <= tuning::most_score_gram_columns) found = by_row<GramOfScores>();
+    if (!found && rank_ > tuning::most_score_gram_columns && asked_.lags == 0) found = by_entry();
     if (!found) found = by_row<QrOfScores>();
     if (std::isinf(found->largest)) std::fill_n(root_, p_ * p_, NAN);
 
@@ -91,6 +93,19 @@ class Sandwich {
     });
     if (!products.write_root(root_, p_)) return {};
     return std::move(found);
+  }
+
+  // Nothing unless the design is sparse and its root is certified.
+  std::optional<Findings> by_entry() const {
+    SparseFilling filling(describer_);
+    if (!filling.applies()) return {};
+    const auto leaf = [&](Index begin, Index end) {
+      return each_score_tile(begin, end, [&](const DescribedTile& tile) { filling.add(tile); });
+    };
+    Findings found = reduce_chunks(n_, describer_.chunks(), describer_.work(), leaf,
+                                   [](Findings& into, auto&& later) { into.merge(later); });
+    if (!filling.write_root(root_, p_)) return {};
+    return found;
   }
 
   // Adds the windows that end in [begin, end). Absent rows leave no gap.

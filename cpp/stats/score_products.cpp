@@ -3,15 +3,11 @@
 #include "factor/tsqr.hpp"
 
 namespace fastwls {
-namespace {
-
 void write_transposed(const Matrix& r, double* out, Index stride) {
   for (Index i = 0; i < r.rows(); ++i) {
     for (Index j = i; j < r.rows(); ++j) out[j * stride + i] = r[i][j];
   }
 }
-
-}  // namespace
 
 void GramOfScores::add(const Tile& scores) {
   kernel().cross(scores, 0, scores.columns, sums_.data(), scores.columns, {});

@@ -9,6 +9,9 @@ namespace fastwls {
 // Both kinds take the vectors as the rows of tiles, whose padding must be zero. Their roots are lower
 // triangles S, with S S' the sum, which go into the corner of a row-major matrix.
 
+// Writes such a root, given its transpose.
+void write_transposed(const Matrix& r, double* out, Index stride);
+
 // By adding the products, which is fast and may lose the directions in which the vectors are short.
 class GramOfScores {
  public:
