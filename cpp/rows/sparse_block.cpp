@@ -97,7 +97,13 @@ bool each_has_own_column(const Rows& rows, std::span<const Index> listed) {
 
 Index sparse_block_rows(const Rows& rows) {
   const bool by_columns = !rows.sparse.matrix->by_rows && !rows.order && rows.sparse.row_step == 1;
-  return by_columns ? tuning::most_sparse_run_rows : tuning::sparse_block_rows;
+  if (!by_columns) return tuning::sparse_block_rows;
+  // A row's entries then lie all over the block, which must fit the second-level cache at two
+  // doubles an entry.
+  const Index per_row = rows.sparse.matrix->entries() / (rows.sparse.matrix->rows + 1) + 1;
+  const auto fitting = static_cast<std::uint64_t>(tuning::second_level_doubles / (2 * per_row));
+  return std::clamp(static_cast<Index>(std::bit_floor(fitting)), tuning::sparse_block_rows,
+                    tuning::most_sparse_run_rows);
 }
 
 double sparse_work(const Rows& rows) {
