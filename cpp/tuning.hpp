@@ -283,6 +283,9 @@ inline constexpr Index responses_per_factor = 48;
 // Up to the first number, loops over the columns are unrolled, which halves the time of a small solve. Up to
 // the second, a problem is finished in the kernel with no allocation; beyond it blocked routines are faster.
 inline constexpr Index unrolled_columns = 8, small_columns = 16;
+// Up to this side a whole triangle of sums is faster than blocks of it, though a few spill from the
+// registers.
+inline constexpr Index widest_triangle = 6;
 // The exact gain takes p^3 / 6 scalar products, and is worth trying before a refinement if p^2 is at most
 // this many times the rows.
 inline constexpr Index exact_gain_ratio = 3;

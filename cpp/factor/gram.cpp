@@ -111,19 +111,15 @@ GramMatrix form_shifted_gram(const Rows& rows, ChangeOfBasis& shift) {
 double gram_backward_error(const Rows& rows) {
   if (is_sparse(rows)) return gram_backward_error(sparse_gram_additions(rows), rows.columns);
   const Layout layout(rows);
-  // Down a lane, over a chunk's tiles, and in the trees over lanes and over chunks.
   const Index lanes = kernel().lanes;
-  return gram_backward_error(ceil_div(std::min(rows.count, layout.tile_rows), lanes) +
-                                 ceil_div(rows.count, layout.chunks * layout.tile_rows) +
-                                 std::bit_width(static_cast<std::uint64_t>(lanes * layout.chunks)),
-                             rows.columns);
+  return gram_backward_error(
+      gram_additions(ceil_div(std::min(rows.count, layout.tile_rows), lanes),
+                     ceil_div(rows.count, layout.chunks * layout.tile_rows), lanes * layout.chunks),
+      rows.columns);
 }
 
-// A row so light that it is lost beside an earlier one is lost from every sum, and each addition then errs by
-// a whole roundoff of the total.
 GramError gram_error(const Rows& rows, const RowStatistics& statistics) {
-  const bool are_independent = statistics.weight_ratio() < tuning::absorbed_weights;
-  return {(are_independent ? 1 : 2) * gram_backward_error(rows), are_independent};
+  return with_weights(gram_backward_error(rows), statistics.weight_ratio());
 }
 
 GramMatrix form_penalty_gram(const RowSource& source, const ChangeOfBasis& change, double& backward_error) {

@@ -22,6 +22,18 @@ namespace {
                           tuning::cholesky_deviations * root(static_cast<double>(p)));
 }
 
+// Down a lane, over a chunk's tiles, and in the tree that joins the lanes of all the chunks.
+[[maybe_unused]] inline Index gram_additions(Index rows_in_a_lane, Index tiles, Index all_lanes) {
+  return rows_in_a_lane + tiles + 64 - __builtin_clzll(static_cast<unsigned long long>(all_lanes));
+}
+
+// A row so light that it is lost beside an earlier one is lost from every sum, and each addition then errs by
+// a whole roundoff of the total.
+[[maybe_unused]] inline GramError with_weights(double backward_error, double weight_ratio) {
+  const bool are_independent = weight_ratio < tuning::absorbed_weights;
+  return {(are_independent ? 1 : 2) * backward_error, are_independent};
+}
+
 // Sums terms that are each a multiple of a different rounding error.
 struct ErrorNorm {
   bool are_independent;

@@ -9,6 +9,7 @@
 #include "kernel/residual.hpp"
 #include "kernel/responses.hpp"
 #include "kernel/scores.hpp"
+#include "kernel/short_problem.hpp"
 #include "kernel/two_sided.hpp"
 #include "kernel/windows.hpp"
 
@@ -36,6 +37,7 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .sum_log_weights = sum_log_weights,
     .update_qr = update_qr_blocked,
     .solve_small = entry<solve_small>,
+    .solve_short = entry<solve_short>,
     .residual = residual,
     .gradient = gradient,
     .cross = cross,

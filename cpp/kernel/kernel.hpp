@@ -35,6 +35,16 @@ static inline double* weights_of(const Tile& tile) { return column_of(tile, tile
 // An odd number of cache lines keeps the columns off each other's cache sets.
 static constexpr Index tile_stride(Index capacity) { return capacity | 8; }
 
+// Row i of `count` that are spread over `rows`. The jitter keeps them out of step with any period in the
+// data.
+static inline Index spread_row(Index i, Index count, Index rows) {
+  constexpr Index golden_ratio = 40503, unit = 1 << 16;  // in sixteen bits
+  const double place = static_cast<double>(i * unit + (i + 1) * golden_ratio % unit);
+  return rows <= count
+             ? i
+             : static_cast<Index>(place * (static_cast<double>(rows) / static_cast<double>(count * unit)));
+}
+
 // Over the present rows: of one problem if Real is double, and of one to a lane if it is a vector.
 template <class Real>
 struct WeightSums {
@@ -159,6 +169,9 @@ struct Kernel {
   // certifies it.
   void (*solve_small)(const SmallTask& task, const WeightSums<double>& weights, const double* sizes,
                       const double* sums, const Shift<double>& shift, const GramError& error, Index member);
+  // From the rows to that answer in one call, for at most unrolled_columns and one tile of a Gram matrix.
+  // Column j is summed in units of units[j].
+  void (*solve_short)(const SmallTask& task, const double* units, const double* reciprocals, Index member);
   // Writes y - X (high + low) to the tile's two working columns, as a double-double. `reach` is at least
   // |y| + |X| |high| in every row.
   void (*residual)(const Tile& tile, Index p, Index response, const double* high, const double* low,

@@ -79,9 +79,9 @@ FASTWLS_INLINE void add_triangle(const Vec (&sum)[Side][Side], double* gram, Ind
 }
 
 // The block on the diagonal, of which only half is needed.
-template <int Side>
+template <int Side, class Ahead>
 FASTWLS_INLINE void cross_triangle(const Vec* columns, Index count, Index stride, double* gram,
-                                   Index gram_stride, Prefetcher& ahead) {
+                                   Index gram_stride, Ahead&& ahead) {
   Vec sum[Side][Side] = {};
   for (Index k = 0; k < count; ++k) {
     ahead.step();

@@ -1,74 +1,10 @@
 #include "rows/change_of_basis.hpp"
 
+#include "kernel/sample.hpp"
 #include "rows/tiles.hpp"
 
 namespace fastwls {
 namespace {
-
-// Some of a tile's present rows.
-class Sample {
- public:
-  Sample(const Tile& tile, Index most) : tile_(tile) {
-    for (Index i = 0; i < std::min(most, tile.height); ++i) {
-      const Index row = spread_row(i, most, tile.height);
-      if (weights_of(tile)[row] > 0) rows_[count_++] = row;
-    }
-  }
-
-  Index count() const { return count_; }
-  double value(Index i, Index j) const { return column_of(tile_, j)[rows_[i]]; }
-  double weight(Index i) const { return value(i, tile_.columns); }
-
-  // Negative if there is none. A constant usually stands first or last, and a dummy may look like one.
-  Index constant_column(Index p) const {
-    const auto is_constant = [&](Index j) {
-      Index i = 1;
-      while (i < count_ && value(i, j) == value(0, j)) ++i;
-      return i == count_ && value(0, j) != 0;
-    };
-    if (p > 0 && is_constant(0)) return 0;
-    Index j = p - 1;
-    while (j > 0 && !is_constant(j)) --j;
-    return j > 0 ? j : -1;
-  }
-
-  bool is_mostly_zero(Index j) const {
-    Index zeros = 0;
-    for (Index i = 0; i < count_; ++i) zeros += value(i, j) == 0;
-    return 2 * zeros > count_;
-  }
-
-  bool is_graded() const {
-    double least = HUGE_VAL, most = 0;
-    for (Index i = 0; i < count_; ++i) least = std::min(least, weight(i)), most = std::max(most, weight(i));
-    return most > tuning::graded_weights * least;
-  }
-
-  // The value that is nearest to the column's mean. A value that it takes shifts dummies and integers
-  // exactly.
-  double centre(Index j) const {
-    double sum = 0, weight_sum = 0;
-    for (Index i = 0; i < count_; ++i) sum += weight(i) * value(i, j), weight_sum += weight(i);
-    const double mean = sum / weight_sum;
-    double nearest = value(0, j), distance = std::abs(nearest - mean);
-    for (Index i = 1; i < count_; ++i) {
-      const double other = std::abs(value(i, j) - mean);
-      nearest = other < distance ? value(i, j) : nearest, distance = std::min(other, distance);
-    }
-    return nearest;
-  }
-
- private:
-  const Tile& tile_;
-  Index rows_[tuning::shift_sample_rows], count_ = 0;
-};
-
-// Whether the first two rows already show that no column is constant.
-bool differs_everywhere(const Tile& tile, Index columns) {
-  bool differs = tile.height > 1 && weights_of(tile)[0] > 0 && weights_of(tile)[1] > 0;
-  for (Index j = 0; differs && j < columns; ++j) differs = column_of(tile, j)[0] != column_of(tile, j)[1];
-  return differs;
-}
 
 // Where it is stored.
 Index heaviest_row(Rows rows) {
@@ -87,10 +23,9 @@ Index heaviest_row(Rows rows) {
 
 ChangeOfBasis shift_to_centres(const Sample& sample, Index constant, Index width) {
   ChangeOfBasis change;
+  if (!sample.is_constant(constant)) return change;
   change.constant = constant, change.multiples = Vector(width, uninitialized);
-  const double value = sample.value(0, constant);
-  if (value == 0) return {};
-  for (Index j = 0; j < width; ++j) change.multiples[j] = j == constant ? 0 : sample.centre(j) / value;
+  sample.find_multiples(constant, change.multiples.data());
   return change;
 }
 
@@ -128,7 +63,7 @@ void ChangeOfBasis::undo(Matrix& rows) const {
 ChangeOfBasis choose_shift(const Rows& rows, const Tile& tile, Index sampled_rows) {
   if (differs_everywhere(tile, rows.columns)) return {};
   const Sample sample(tile, sampled_rows);
-  const Index constant = sample.count() > 0 ? sample.constant_column(rows.columns) : -1;
+  const Index constant = sample.constant_column(rows.columns);
   if (constant < 0) return {};
   ChangeOfBasis change = sample.is_graded() ? shift_to_heaviest_row(rows, constant)
                                             : shift_to_centres(sample, constant, tile.columns);

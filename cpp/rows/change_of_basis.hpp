@@ -8,6 +8,8 @@ namespace fastwls {
 // Each new value is the exact one, rounded once. So its error is small beside the new column, however much
 // cancelled to make it. For unscaled rows only.
 struct ChangeOfBasis {
+  ChangeOfBasis() {}  // as an aggregate, {} would clear its buffers
+
   // The Shift, of each column of [X Y] that is not replaced.
   Index constant = -1;
   Vector multiples;

@@ -32,16 +32,6 @@ inline Rows some_responses(Rows rows, Index first, Index count) {
   return rows;
 }
 
-// Row i of `count` that are spread over `rows`. The jitter keeps them out of step with any period in the
-// data.
-inline Index spread_row(Index i, Index count, Index rows) {
-  constexpr Index golden_ratio = 40503, unit = 1 << 16;  // in sixteen bits
-  const double place = static_cast<double>(i * unit + (i + 1) * golden_ratio % unit);
-  return rows <= count
-             ? i
-             : static_cast<Index>(place * (static_cast<double>(rows) / static_cast<double>(count * unit)));
-}
-
 // These two are for rows without an `order`.
 inline Rows some_rows(Rows rows, Index first, Index count) {
   for (View* view : {&rows.x, &rows.y, &rows.weights}) view->data += first * view->row_stride;
