@@ -274,6 +274,15 @@ def test_what_equalities_leave_open_takes_the_minimum_norm():
 
 
 @may_be_deficient
+def test_the_minimum_norm_is_found_from_a_poor_basis():
+    for seed in range(12):
+        (X, y, w), C, d = ordinary(8, 20, seed), noise(2, 20), noise(2)
+        X[:, 1], C[:, 1] = X[:, 0] + 1e-5 * X[:, 1], C[:, 0]
+        shortest = np.linalg.pinv(np.vstack([X, C])) @ np.r_[y, d]
+        assert_allclose(fastwls.solve(X, y, w, constraints=(C, d)), shortest, atol=1e-8)
+
+
+@may_be_deficient
 @pytest.mark.parametrize("seed", range(25))
 def test_dependent_columns(seed):
     X, y, w, _ = deficient(seed)

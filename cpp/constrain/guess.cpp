@@ -2,6 +2,7 @@
 
 #include "constrain/column_qr.hpp"
 #include "constrain/descent.hpp"
+#include "rank/basis.hpp"
 
 namespace fastwls {
 namespace {
@@ -74,10 +75,22 @@ class RoundedSystem {
 }  // namespace
 
 void guess(const ReducedRows& rows, const RowSource& source, Iterate& iterate) {
-  RoundedSystem system(rows, source, iterate.region);
-  iterate.places = places_of(iterate.region, system.coef.data());
-  Descent(system, iterate.places).run(tuning::descent_steps_per_column * rows.columns());
-  std::ranges::copy(system.coef, iterate.coef.begin());
+  const Index p = rows.columns();
+  Places& places = iterate.places;
+  const auto descend = [&](std::span<const Index> dependent) {
+    RoundedSystem system(rows, source, iterate.region);
+    places = places_of(iterate.region, system.coef.data());
+    for (const Index j : dependent) places[j] = places[j] == Place::free ? Place::parked : places[j];
+    Descent(system, places).run(tuning::descent_steps_per_column * p);
+    std::ranges::copy(system.coef, iterate.coef.begin());
+  };
+  descend({});
+  if (std::ranges::count(places, Place::parked) == 0) return;
+  // Taken in order, dependent columns may leave a basis whose huge coefficients cancel. Pivoting does not.
+  ColumnSet is_bound(p, uninitialized);
+  for (Index j = 0; j < p; ++j) is_bound[j] = places[j] == Place::low || places[j] == Place::high;
+  const Basis basis = find_basis(source, rows, is_bound);
+  descend({basis.order.begin() + basis.rank, basis.order.end()});
 }
 
 }  // namespace fastwls
