@@ -80,6 +80,32 @@ if find_spec("numba") and find_spec("scipy"):
                     gram[j, k] += weighted * X[i, k]
         return np.linalg.solve(gram, moments)
 
+    @numba.njit(fastmath=True)
+    def numba_cholesky(X, y, w):
+        """With no call to LAPACK, which takes longer than a tiny problem's arithmetic."""
+        n, p = X.shape
+        lower, b = np.zeros((p, p)), np.zeros(p)
+        for i in range(n):
+            for j in range(p):
+                weighted = w[i] * X[i, j]
+                b[j] += weighted * y[i]
+                for k in range(j + 1):
+                    lower[j, k] += weighted * X[i, k]
+        for j in range(p):
+            for k in range(j + 1):
+                rest = lower[j, k]
+                for m in range(k):
+                    rest -= lower[j, m] * lower[k, m]
+                lower[j, k] = np.sqrt(rest) if k == j else rest / lower[k, k]
+            for k in range(j):
+                b[j] -= lower[j, k] * b[k]
+            b[j] /= lower[j, j]
+        for j in range(p - 1, -1, -1):
+            for k in range(j + 1, p):
+                b[j] -= lower[k, j] * b[k]
+            b[j] /= lower[j, j]
+        return b
+
     STABLE["numba lstsq"] = numba_lstsq
     NORMAL_EQUATIONS |= {"numba normal": numba_normal, "numba loops": numba_loops}
 

@@ -1,4 +1,4 @@
-"""The version, and what the extension found when it was imported."""
+"""The version, the C header, and what the extension found when it was imported."""
 
 import os
 
@@ -7,6 +7,11 @@ import numpy as np
 from . import _core
 
 __version__ = "0.1.0"
+
+
+def get_include() -> str:
+    """Return the folder that holds `fastwls.h`, for a C compiler's include path."""
+    return os.path.dirname(os.path.abspath(__file__))
 
 
 def show_config() -> None:
