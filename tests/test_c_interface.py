@@ -36,6 +36,12 @@ def build(folder, name, *arguments):
     return module
 
 
+def build_cython(folder, name, source):
+    (folder / f"{name}.pyx").write_text(source)
+    subprocess.run([sys.executable, "-m", "cython", "-3", folder / f"{name}.pyx"], check=True)
+    return build(folder, name, "-fopenmp", folder / f"{name}.c")
+
+
 @pytest.fixture(scope="module")
 def caller(tmp_path_factory):
     module = build(tmp_path_factory.mktemp("c"), "caller", "-std=c99", *STRICT, *SOURCES.glob("*.c"))
@@ -46,11 +52,7 @@ def caller(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def loop(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cython")
-    subprocess.run(
-        [sys.executable, "-m", "cython", SOURCES / "loop.pyx", "-o", folder / "loop.c"], check=True
-    )
-    return build(folder, "loop", "-fopenmp", folder / "loop.c")
+    return build_cython(tmp_path_factory.mktemp("cython"), "loop", (SOURCES / "loop.pyx").read_text())
 
 
 def described(array):
@@ -248,3 +250,16 @@ def test_cython_prange(loop, shape):
     assert list(rank[:4]) == [shape[2], shape[2], shape[2] - 1, shape[2]]
     assert np.isnan(coef[-1]).all()
     assert len(set(thread)) > 1
+
+
+def test_the_examples_in_the_docs(tmp_path):
+    page = (SOURCES.parents[1] / "docs/c-interface.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    command = [os.environ.get("CC", "cc"), "-std=c99", *STRICT, *INCLUDES, "-fsyntax-only", "-xc", "-"]
+    subprocess.run(command, input=blocks["c"], text=True, check=True)
+
+    X, y, _ = draw(5, 20, 3)
+    coef, status = np.empty((5, 3)), np.ones(5, np.intc)
+    build_cython(tmp_path, "example", blocks["cython"]).solve_all(X, y, coef, status)
+    assert not status.any()
+    assert_array_equal(coef, list(map(fastwls.solve, X, y)))

@@ -173,11 +173,11 @@ def slope(x, y, w):
 
 x = np.arange(1.0, 9)
 print(round(slope(x, 2 * x, x), 9))
+allocated = rtsys.get_allocation_stats()
 try:
     slope(x, x, -x)
 except ValueError as error:
     print(str(error).partition(":")[0])
-allocated = rtsys.get_allocation_stats()
 print("kept", allocated.alloc - allocated.free, "hits", sum(slope.stats.cache_hits.values()))
 """
 

@@ -1,5 +1,8 @@
 """`solve` inside numba's compiled functions. Only numba imports this, through an entry point."""
 
+# mypy: disable-error-code="call-arg, import-untyped, no-untyped-call"
+# Numba is only partly typed, and calls an intrinsic without its first argument.
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -76,12 +79,9 @@ def _choose_solve(X: Any, y: Any, weights: Any = None, **options: Any) -> Callab
 
     def implementation(X: Any, y: Any, weights: Any = None) -> Any:
         columns = 1 if is_column else X.shape[-1]
-        if has_responses:
-            coef = np.empty((y.shape[-1], columns), dtype).T
-        else:
-            coef = np.empty(columns, dtype)
-        outcome = _call_extension(X, y, weights, coef)
-        if outcome == 0:
+        coef = np.empty((y.shape[-1], columns), dtype).T if has_responses else np.empty(columns, dtype)
+        outcome: int = _call_extension(X, y, weights, coef)
+        if outcome == 0:  # Outcome, in bindings/numba.cpp
             return coef
         if outcome == 1:
             raise InputError
@@ -115,7 +115,7 @@ def _readable(given: Any) -> Any:
     raise NotImplementedError("only compiled code calls this")
 
 
-@overload(_readable)
+@overload(_readable, strict=False)
 def _choose_readable(given: Any) -> Callable[..., Any]:
     if _is_read_in_place(given):
         return lambda given: given
