@@ -8,6 +8,7 @@ from report import print_cases
 
 from . import (
     batches,
+    compiled,
     constrained,
     dropins,
     ecosystem,
@@ -29,6 +30,7 @@ _OF_CASES = [
     escalation.escalation,
     dropins.dropins,
     batches.batches,
+    compiled.compiled,
     constrained.constrained,
     sparse.sparse,
     inference.fits,
@@ -42,6 +44,7 @@ _NEEDS = {
     "real": [find_spec("statsmodels"), find_spec("sklearn")],
     "yardstick": [fused.COMPILER],
     "ordinary": [find_spec("sklearn")],
+    "compiled": [find_spec("numba"), find_spec("scipy")],
     "constrained": [find_spec("scipy")],
     "sparse": [find_spec("scipy")],
     "fits": [find_spec("statsmodels")],

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from ._config import __version__, show_config
+from ._config import __version__, get_include, show_config
 from ._errors import AccuracyWarning, RankWarning
 from ._fitting.accumulator import Accumulator
 from ._fitting.functions import fit, fit_feasible, fit_groups, fit_rolling
@@ -23,6 +23,7 @@ __all__ = [
     "fit_feasible",
     "fit_groups",
     "fit_rolling",
+    "get_include",
     "lstsq",
     "polyfit",
     "show_config",

@@ -303,3 +303,9 @@ def solve_stream(
     response_epsilon: float,
     run_pass: Callable[[Pass], _Doubles] | None,
 ) -> StreamResults: ...
+
+c_api: object  # the capsule that fastwls.h imports
+numba_address: int  # of the function that numba's compiled code calls
+
+def last_error() -> str:
+    """Describe the calling thread's latest failure in the C interface."""
