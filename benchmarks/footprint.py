@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import fastwls
+import numpy as np
 from cases import data
 from report import duration, print_header, print_row
 from timing import measure
@@ -32,6 +33,9 @@ def main():
     for n in (2_000_000, 20_000_000):
         print_footprint(f"`solve`, {n:,} x 20", partial(fastwls.solve, *data(n, 20)))
     print_footprint("`robust()`, 1,000,000 x 20, `copy=False`", partial(robust_errors, *data(10**6, 20)))
+    X, y, _ = data(2_000_000, 5)
+    rows = np.random.default_rng(0).integers(len(X), size=(20_000, 100))
+    print_footprint("`rows=`, 20,000 of 100 x 5", partial(fastwls.solve, X, y, rows % 7 + 1.0, rows=rows))
     command = [sys.executable, "-X", "importtime", "-c", "import numpy, fastwls"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     microseconds = int(report.splitlines()[-1].split("|")[1])

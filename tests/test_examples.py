@@ -37,6 +37,15 @@ def test_loess():
     )
 
 
+@pytest.mark.parametrize("frac", [0.03, 0.5, 1])
+def test_loess_on_uneven_points(frac):
+    rng = np.random.default_rng(1)
+    x = np.sort(2000 + rng.lognormal(size=700).round(3))
+    y = np.log(x - 1999) + rng.normal(size=700)
+    smooth = example("loess")["loess"](x, y, round(frac * 700))
+    assert_allclose(smooth, sm.nonparametric.lowess(y, x, frac, it=0, is_sorted=True)[:, 1], atol=1e-8)
+
+
 def test_voxels():
     run = example("voxels")
     signal = run["signal"][3, 4, 5]

@@ -210,7 +210,13 @@ def test_the_extension_is_safe_when_called_directly(problem, options, detail, nu
             None,
             "auto",
             lambda *_: None,
+            None,
         ),
+        lambda: _core.solve_plain(
+            *problem, None, None, "drop", 0, None, None, None, "auto", lambda *_: None, other
+        ),
+        lambda: _core.solve(*problem, options, detail, rows=other),
+        lambda: _core.solve(*problem, options, detail, rows=np.arange(12).reshape(4, 3) % 3 * number),
         lambda: _core.fit_plain(*problem, None, options.rcond, "drop", options.intercept),
         lambda: _core.lstsq_plain(*problem, options.rcond, lambda: None),
         lambda: _core.solve(*problem, options, detail, report=True),

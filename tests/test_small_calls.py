@@ -31,7 +31,7 @@ def test_solve_takes_options_natively(given):
         | {"ridge": 0.0, "penalty": None, "bounds": None, "constraints": None, "method": "auto"}
         | given
     )
-    native = _core.solve_plain(*arguments.values(), None)
+    native = _core.solve_plain(*arguments.values(), None, None)
     assert_array_equal(native, fastwls.solve(**arguments, full=True).coef, strict=True)
 
 

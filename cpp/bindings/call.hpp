@@ -14,9 +14,14 @@ struct Batch {
   Shape shape() const { return {sizes.begin(), sizes.end()}; }
   Index members() const;
 };
-// Nothing if they do not broadcast. `unwhitened` has x's shape, or no axes.
+// Nothing if they do not broadcast. `unwhitened` has x's shape, or no axes. `taken` is null, or the
+// indices (..., m) of each member's rows.
 std::optional<Batch> try_batch(const Argument& x, const Argument& y, const Argument& weights,
-                               const Argument& unwhitened);
+                               const Argument& unwhitened, const Argument* taken = nullptr);
+
+// Narrows unweighted `rows` to those that `indices` (..., m) lists, with `weights` (..., m, or none). They
+// then borrow `selection`. Returns false unless the types and the lengths suit.
+bool try_take(Rows& rows, const Argument& indices, const Argument& weights, Selection& selection);
 
 // Releases the GIL if that pays. Throws InvalidValue.
 void solve_members(const Rows& rows, const Batch& batch, const SolveOptions& options, const Results& results);
@@ -28,8 +33,8 @@ void set_epsilon(Precision& precision, const std::optional<Vector>& epsilon, Ind
 
 class Call {
  public:
-  // `settings` is the Python layer's SolveOptions.
-  Call(py::handle x, py::handle y, py::handle weights, py::handle settings);
+  // `settings` is the Python layer's SolveOptions. `taken` is None, or the indices of each member's rows.
+  Call(py::handle x, py::handle y, py::handle weights, py::handle settings, py::handle taken = Py_None);
   Call(const Call&) = delete;
 
   Rows rows;
@@ -39,6 +44,7 @@ class Call {
 
  private:
   Design design_;
+  Selection selection_;
   std::optional<Vector> epsilon_;
   py::object unwhitened_;
 };

@@ -83,9 +83,15 @@ py::object unlisted_weights(py::handle object) {
   return array;
 }
 
+// The rows that `solve` is asked to take.
+struct Taken {
+  Argument indices;
+  Selection selection;  // which the problem borrows
+};
+
 // One problem, with a 1-D or 2-D y, or a stack with one leading axis and one response.
 std::optional<Plain> plain_problem(py::handle x_object, py::handle y_object, py::handle weights_object,
-                                   bool intercept, bool takes_vector) {
+                                   bool intercept, bool takes_vector, Taken* taken = nullptr) {
   const auto weights = try_weights(weights_object);
   auto x = try_argument(x_object), y = try_argument(y_object);
   py::ssize_t column_shape[] = {0, 1}, column_strides[] = {0, 0};
@@ -93,16 +99,19 @@ std::optional<Plain> plain_problem(py::handle x_object, py::handle y_object, py:
     column_shape[0] = x->shape[0], column_strides[0] = x->strides[0];
     x->shape = column_shape, x->strides = column_strides, x->ndim = 2;
   }
-  if (!x || !y || !weights || x->ndim < 2 || x->ndim > 3 || y->ndim > 2 || weights->ndim >= x->ndim)
-    return {};
+  if (!x || !y || !weights || x->ndim < 2 || y->ndim > 2) return {};
+  const Index ndim = taken ? taken->indices.ndim + 1 : x->ndim;  // of the members' designs
+  if (ndim > 3 || weights->ndim >= ndim || (taken && (x->ndim > 2 || ndim + y->ndim > 4))) return {};
   const bool has_responses = y->ndim == x->ndim;
   py::ssize_t shape[2], strides[2];
   if (has_responses) {  // which become a leading axis
     std::reverse_copy(y->shape, y->shape + 2, shape), std::reverse_copy(y->strides, y->strides + 2, strides);
     y->shape = shape, y->strides = strides;
   }
-  const auto rows = try_rows(*x, *y, *weights, intercept);
-  auto batch = rows ? try_batch(*x, *y, *weights, *try_weights(Py_None)) : std::nullopt;
+  const Argument none = *try_weights(Py_None);
+  auto rows = try_rows(*x, *y, taken ? none : *weights, intercept);
+  if (!rows || (taken && !try_take(*rows, taken->indices, *weights, taken->selection))) return {};
+  auto batch = try_batch(*x, *y, *weights, none, taken ? &taken->indices : nullptr);
   if (!batch || batch->members() == 0) return {};
   return Plain{*rows, std::move(*batch), has_responses, x->is_float32() && y->is_float32()};
 }
@@ -221,7 +230,8 @@ struct Given {
 };
 
 // Nothing unless they are plain. An explicit rcond goes to `cutoff`.
-std::optional<Plain> plain_problem(const Given& given, bool intercept, bool takes_vector, Cutoff& cutoff) {
+std::optional<Plain> plain_problem(const Given& given, bool intercept, bool takes_vector, Cutoff& cutoff,
+                                   Taken* taken = nullptr) {
   const bool sigma = !given.sigma.is_none();
   const auto drop_missing = second_of(given.missing, "raise", "drop");
   if (!drop_missing || (sigma && !given.weights.is_none())) return {};
@@ -230,18 +240,25 @@ std::optional<Plain> plain_problem(const Given& given, bool intercept, bool take
     if (!cutoff.rcond || std::isnan(*cutoff.rcond)) return {};
   }
   auto problem =
-      plain_problem(given.x, given.y, sigma ? given.sigma : given.weights, intercept, takes_vector);
+      plain_problem(given.x, given.y, sigma ? given.sigma : given.weights, intercept, takes_vector, taken);
   if (problem) problem->rows.sigma = sigma, problem->rows.drop_missing = *drop_missing;
   return problem;
 }
 
 py::object solve_plain(const Given& given, py::handle ridge, py::handle penalty, py::handle bounds,
-                       py::handle constraints, py::handle method, py::handle report_rank) {
+                       py::handle constraints, py::handle method, py::handle report_rank, py::handle rows) {
+  Taken taken;
+  if (!rows.is_none()) {
+    const auto indices = try_argument(rows);
+    if (!indices) return py::none();
+    taken.indices = *indices;
+  }
   const auto lapack = second_of(method, "auto", "lapack");
   const py::object x = unlisted(given.x), y = unlisted(given.y), weights = unlisted_weights(given.weights),
                    sigma = unlisted_weights(given.sigma);
   Cutoff cutoff{};
-  const auto problem = plain_problem({x, y, weights, sigma, given.rcond, given.missing}, false, true, cutoff);
+  const auto problem = plain_problem({x, y, weights, sigma, given.rcond, given.missing}, false, true, cutoff,
+                                     rows.is_none() ? nullptr : &taken);
   if (!lapack || !problem) return py::none();
   SolveOptions options{.cutoff = cutoff.rcond ? &cutoff : nullptr, .lapack = *lapack};
   PlainSide side(problem->rows.columns, options);
@@ -298,7 +315,7 @@ PyMethodDef fast_function(const char* name, PyObject* (*call)(PyObject*, PyObjec
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr};
 }
 
-PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2, 3, 4, 5>),
+PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2, 3, 4, 5, 6>),
                                 fast_function("fit_plain", fast_call<fit_plain, 0>),
                                 {}};
 

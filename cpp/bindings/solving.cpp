@@ -15,8 +15,8 @@ OwnedOutputs solve_call(const Call& call, Detail detail, bool report) {
 }
 
 OwnedOutputs solve(py::handle x, py::handle y, py::handle weights, py::handle settings, Detail detail,
-                   bool report) {
-  return solve_call(Call(x, y, weights, settings), detail, report);
+                   bool report, py::handle rows) {
+  return solve_call(Call(x, y, weights, settings, rows), detail, report);
 }
 
 struct NumPyResults {
@@ -79,7 +79,7 @@ void bind_solving(py::module_& module) {
   const auto define = [&](const char* name, auto function, auto... more) {
     module.def(name, function, "X"_a, "y"_a, "weights"_a, "options"_a, "detail"_a, more...);
   };
-  define("solve", solve, "report"_a = false);
+  define("solve", solve, "report"_a = false, "rows"_a = py::none());
   define("solve_like_numpy", solve_like_numpy, "unit_columns"_a, "embedded"_a);
   define("solve_groups", solve_by_group, "codes"_a, "groups"_a, "report"_a = false);
   define("solve_rolling", solve_by_window, "window"_a, "report"_a = false);

@@ -11,10 +11,12 @@ namespace fastwls {
 // One leading axis: its length and each argument's stride in bytes, zero where it is broadcast.
 struct Axis {
   Index size, x, y, weights, unwhitened;
-  bool only_y;  // by shape, not by stride, so that memory layout never picks the method
+  bool only_y;      // by shape, not by stride, so that memory layout never picks the method
+  Index taken = 0;  // the stride of the indices, if the members take their rows from one X
 };
 
-// `rows` is the first member, with one response. Members are numbered in C order.
+// `rows` is the first member, with one response. Members are numbered in C order. If rows are taken,
+// x and y have the same Selection, and an index out of range throws InvalidValue.
 void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOptions& options,
                  const Results& results);
 

@@ -5,6 +5,7 @@
 #include "driver/plan.hpp"
 #include "driver/problem.hpp"
 #include "driver/responses.hpp"
+#include "rows/selection.hpp"
 
 namespace fastwls {
 namespace {
@@ -17,8 +18,22 @@ bool looks_sparse(const Rows& rows) {
   return !tile.next(rows, cursor, rows.count) || 2 * tile.height <= rows.count;
 }
 
+// Whether the members take rows from all over a large table, to judge by the first.
+bool looks_scattered(const Rows& rows) {
+  if (!rows.x.taken) return false;
+  Index low = rows.x.taken->limit, high = 0;
+  for (Index i = 0; i < rows.count; ++i)
+    low = std::min(low, taken_row(*rows.x.taken, i)), high = std::max(high, taken_row(*rows.x.taken, i));
+  return high - low > tuning::cached_table_bytes / (Index{sizeof(double)} * width_of(rows));
+}
+
+// In bytes, from the first member.
+struct Offsets {
+  Index x = 0, y = 0, weights = 0, unwhitened = 0, taken = 0;
+};
+
 // Walks the members in C order, leaving out one axis if asked.
-class Odometer {
+class Odometer : public Offsets {
  public:
   Odometer(std::span<const Axis> axes, const Axis* skipped, Index position)
       : axes_(axes), skipped_(skipped), digits_(std::ssize(axes)) {
@@ -37,7 +52,7 @@ class Odometer {
     }
   }
 
-  Index x = 0, y = 0, weights = 0, unwhitened = 0, member = 0;
+  Index member = 0;
 
  private:
   void move(Index a, Index count, Index step) {
@@ -46,6 +61,7 @@ class Odometer {
     y += count * axes_[a].y;
     weights += count * axes_[a].weights;
     unwhitened += count * axes_[a].unwhitened;
+    taken += count * axes_[a].taken;
     member += count * step;
   }
 
@@ -54,13 +70,24 @@ class Odometer {
   Indices digits_;
 };
 
-Rows moved(Rows rows, Index x, Index y, Index weights, Index unwhitened = 0) {
-  rows.unwhitened.data += unwhitened;
-  rows.x.data += x;
-  rows.y.data += y;
-  rows.weights.data += weights;
-  return rows;
-}
+// The rows of a later member. Throws InvalidValue if it takes one that does not exist.
+class Member {
+ public:
+  Member(const Rows& first, const Offsets& at) : rows(first) {
+    rows.x.data += at.x, rows.y.data += at.y, rows.weights.data += at.weights;
+    rows.unwhitened.data += at.unwhitened;
+    if (!first.x.taken) return;
+    taken_ = *first.x.taken, taken_.data += at.taken;
+    rows.x.taken = rows.y.taken = &taken_;
+    require_taken_rows(rows);
+  }
+  Member(const Member&) = delete;
+
+  Rows rows;
+
+ private:
+  Selection taken_;
+};
 
 void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members, const SolveOptions& options,
                     const Results& results) {
@@ -71,27 +98,32 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
     const bool is_close = step > 0 && step <= 2 * Index{sizeof(double)} * rows.count * width_of(rows);
     return is_close ? ceil_div(lanes * step, rows.count) : 0;
   };
-  const Index x_bytes = row_bytes(axes.back().x), y_bytes = row_bytes(axes.back().y),
-              weight_bytes = row_bytes(axes.back().weights);
+  const Selection* taken = rows.x.taken;
+  const bool is_scattered = looks_scattered(rows);
+  const Index x_bytes = row_bytes(taken ? axes.back().taken : axes.back().x),
+              y_bytes = row_bytes(axes.back().y), weight_bytes = row_bytes(axes.back().weights);
   in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
     Workspace work(kernel().lane_workspace(rows.columns, 0));
     Odometer at(axes, nullptr, begin);
     for (Index first = begin; first < end; first += lanes) {
       StackLanes group;
+      group.is_scattered = is_scattered;
       for (Index l = 0; l < lanes; ++l) {
         group.x_offset[l] = at.x, group.y_offset[l] = at.y, group.weight_offset[l] = at.weights;
+        group.taken_offset[l] = at.taken;
         group.member[l] = first + l < end ? first + l : -1;
         if (first + l < end) results.rank[first + l] = unsolved;
         if (first + l + 1 < end) at.advance();
       }
-      group.next_x = {rows.x.data + at.x, 1, 0, x_bytes};
+      group.next_x = {taken ? taken->data + at.taken : rows.x.data + at.x, 1, 0, x_bytes};
       group.next_y = {rows.y.data + at.y, 1, 0, y_bytes};
       group.next_weights = {rows.weights.data + at.weights, 1, 0, weight_bytes};
       kernel().solve_stack(task, group, work.data());
       for (Index l = 0; l < std::min(lanes, end - first); ++l) {
         if (is_finished(results, first + l, rows.columns)) continue;
-        solve_problem(moved(rows, group.x_offset[l], group.y_offset[l], group.weight_offset[l]), options,
-                      {results, first + l, 1});
+        const Member member(
+            rows, {group.x_offset[l], group.y_offset[l], group.weight_offset[l], 0, group.taken_offset[l]});
+        solve_problem(member.rows, options, {results, first + l, 1});
       }
     }
   });
@@ -109,6 +141,7 @@ void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOption
       shared = &axes[a], step = members;
   }
   if (members == 0) return;
+  require_taken_rows(rows);  // the first member is sampled, and X may have no rows at all
   Rows problem = rows;
   if (shared) problem.responses = shared->size, problem.y.column_stride = shared->y;
   const Index problems = members / problem.responses;
@@ -120,8 +153,7 @@ void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOption
   in_blocks(problems, member_work(problem), options.needs_blas(rows.columns), 1, [&](Index begin, Index end) {
     Odometer at(axes, shared, begin);
     for (Index i = begin; i < end; ++i, at.advance())
-      solve_responses(moved(problem, at.x, at.y, at.weights, at.unwhitened), options,
-                      {results, at.member, step});
+      solve_responses(Member(problem, at).rows, options, {results, at.member, step});
   });
 }
 

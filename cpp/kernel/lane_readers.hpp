@@ -53,6 +53,19 @@ class LaneReader {
   const Rows& rows_;
 };
 
+// The members' rows from `start` on, for a view whose rows lie a stride apart.
+FASTWLS_INLINE void gather_members(const View& view, const Index* offset, Index start, const Target& target) {
+  Regular addresses{{}, view.row_stride};
+  for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = offset[l] + start * view.row_stride;
+  gather_regular(view, addresses, target);
+}
+
+// The processor's own prefetcher cannot follow several members at once, so each tile asks for its share of
+// the next group.
+FASTWLS_INLINE void prefetch_share(const Upcoming& row, Index start, const Tile& tile) {
+  prefetch({row.data + row.bytes * start, 1, 0, row.bytes * (tile.height / lanes)}, 0);
+}
+
 class StackReader : public LaneReader {
  public:
   StackReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {
@@ -65,20 +78,100 @@ class StackReader : public LaneReader {
       const Index* offset = &view == &rows_.x   ? stack_.x_offset
                             : &view == &rows_.y ? stack_.y_offset
                                                 : stack_.weight_offset;
-      Regular addresses{{}, view.row_stride};
-      for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = offset[l] + start * view.row_stride;
-      gather_regular(view, addresses, target);
+      gather_members(view, offset, start, target);
     });
-    // The processor's own prefetcher cannot follow several members at once. Each tile asks for its share of
-    // the next group: y and the weights now, and X while it is summed.
-    const auto share = [&](const Upcoming& row) -> Upcoming {
-      return {row.data + row.bytes * start, 1, 0, row.bytes * (tile.height / lanes)};
-    };
-    prefetch(share(stack_.next_y), 0);
-    prefetch(share(stack_.next_weights), 0);
+    // X is prefetched while the tile is summed.
+    prefetch_share(stack_.next_y, start, tile);
+    prefetch_share(stack_.next_weights, start, tile);
   }
 
   const StackLanes& stack_;
+};
+
+// Members that each take some rows of one X and y, and have weights by position.
+class TakenReader : public LaneReader {
+ public:
+  TakenReader(const Rows& rows, const StackLanes& stack) : LaneReader(rows), stack_(stack) {
+    upcoming.data = stack.next_x.data, upcoming.bytes = stack.next_x.bytes;
+    for (Index l = 0; l < lanes; ++l) shares_y_ &= stack.y_offset[l] == 0;
+  }
+
+ private:
+  Selection of_lane(Index lane) const {
+    Selection taken = *rows_.x.taken;
+    taken.data += stack_.taken_offset[lane];
+    return taken;
+  }
+
+  // Copies the indices as they are, and returns whether all are in [0, limit).
+  template <class Integer>
+  bool copy_indices(Index start, Index count, Index* __restrict stored) const {
+    const Selection taken = *rows_.x.taken;
+    const char* first[lanes];
+    for (Index l = 0; l < lanes; ++l) first[l] = taken.data + stack_.taken_offset[l];
+    std::uint64_t signs = 0;
+    for (Index i = 0; i < count; ++i) {
+      FASTWLS_UNROLL
+      for (int l = 0; l < lanes; ++l)
+        stored[i * lanes + l] = load<Integer>(first[l] + (start + i) * taken.stride);
+    }
+    for (Index i = 0; i < count * lanes; ++i) {
+      const auto index = static_cast<std::uint64_t>(stored[i]);
+      signs |= index | (static_cast<std::uint64_t>(taken.limit - 1) - index);
+    }
+    return signs >> 63 == 0;
+  }
+
+  // Lists where the rows are stored, and returns whether they all exist.
+  bool locate(Index start, Index count, Index* stored) const {
+    if (rows_.x.taken->is_long ? copy_indices<std::int64_t>(start, count, stored)
+                               : copy_indices<std::int32_t>(start, count, stored))
+      return true;
+    bool exist = true;
+    for (Index l = 0; l < lanes; ++l) {
+      const Selection taken = of_lane(l);
+      for (Index i = 0; i < count; ++i) {
+        exist &= is_in_range(taken, stored[i * lanes + l]);
+        stored[i * lanes + l] = taken_row(taken, start + i);
+      }
+    }
+    return exist;
+  }
+
+  void prefetch_rows(const Index* stored, Index count) const {
+    const View x = rows_.x, y = rows_.y;
+    const Index last = (rows_.columns - 1) * x.column_stride;
+    for (Index i = 0; i < count; ++i) {
+      const char* row = x.data + stored[i] * x.row_stride;
+      __builtin_prefetch(row), __builtin_prefetch(row + last);
+      __builtin_prefetch(y.data + stored[i] * y.row_stride);
+    }
+  }
+
+  void gather_rows(Index start, const Tile& tile) const override {
+    Index stored[lanes * tuning::lane_tile_rows];
+    if (!locate(start, tile.height / lanes, stored)) return spoil(tile);
+    if (stack_.is_scattered) prefetch_rows(stored, tile.height);
+    fill_tile(tile, [&](const View& view, const Target& target) {
+      if (!view.taken) return gather_members(view, stack_.weight_offset, start, target);
+      if (&view == &rows_.x || shares_y_) return gather(view, Listed{stored, view.row_stride}, target);
+      Index offsets[lanes * tuning::lane_tile_rows];
+      for (Index i = 0; i < tile.height; ++i)
+        offsets[i] = stored[i] * view.row_stride + stack_.y_offset[i % lanes];
+      gather(view, Listed{offsets, 1}, target);
+    });
+    prefetch_share(stack_.next_weights, start, tile);
+  }
+
+  // Invalid weights leave the members to be solved alone, which reports the index.
+  static void spoil(const Tile& tile) {
+    for (Index j = 0; j <= tile.columns; ++j) {
+      for (Index i = 0; i < tile.height; ++i) column_of(tile, j)[i] = -1;
+    }
+  }
+
+  const StackLanes& stack_;
+  bool shares_y_ = true;  // no lane has a response other than the first
 };
 
 class GroupReader : public LaneReader {

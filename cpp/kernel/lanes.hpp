@@ -176,6 +176,8 @@ void solve_members(const SmallTask& task, const LaneReader& reader, Index rows, 
 }
 
 void solve_stack(const SmallTask& task, const StackLanes& stack, double* work) {
+  if (task.rows.x.taken)
+    return solve_members(task, TakenReader(task.rows, stack), task.rows.count, stack.member, work);
   solve_members(task, StackReader(task.rows, stack), task.rows.count, stack.member, work);
 }
 

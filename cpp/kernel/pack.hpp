@@ -117,11 +117,12 @@ bool read(const Rows& rows, Index& cursor, Index end, Tile& tile) {
   load_weights(rows, cursor, count, tile.sources, vectors(weights));
   const bool all_present = are_ordinary(vectors(weights), ceil_div(count, lanes));
   tile.first = cursor;
-  tile.listed = rows.order || !all_present;
+  tile.listed = is_listed(rows) || !all_present;
   if (!all_present) {
     count = list_present_rows(rows, cursor, end, count, tile);
     if (count < 0) return false;
   } else {
+    for (Index i = 0; tile.listed && !rows.order && i < count; ++i) tile.sources[i] = cursor + i;
     cursor += count;
   }
 
@@ -132,9 +133,8 @@ bool read(const Rows& rows, Index& cursor, Index end, Tile& tile) {
   }
   if (tile.listed) {
     for (Index i = count; i < tile.height; ++i) tile.sources[i] = tile.sources[count - 1];
-    fill_values(rows, tile, [&](const View& view, const Target& target) {
-      gather(view, Listed{tile.sources, view.row_stride}, target);
-    });
+    fill_values(rows, tile,
+                [&](const View& view, const Target& target) { gather_listed(view, tile.sources, target); });
   } else {
     fill_values(rows, tile,
                 [&](const View& view, const Target& target) { gather_run(view, tile.first, count, target); });

@@ -34,7 +34,8 @@ class _Invalid(NamedTuple):
 
 def explain(problem: Problem, names: ArgumentNames = _USUAL_NAMES, *, can_drop: bool = True) -> ValueError:
     """Return an error that names the first invalid value, by its index in the caller's own array."""
-    invalid = _invalid_weight(problem, names.weights) or _invalid_entry(problem, names)
+    problem.check_rows()
+    invalid = _invalid_weight(problem, names.weights) or _invalid_entry(_as_table(problem), names)
     if invalid is None:
         return ValueError("an input had a value that is not finite, and changed during the call")
     is_nan = invalid.value != invalid.value
@@ -61,6 +62,20 @@ def _invalid_weight(problem: Problem, name: str) -> _Invalid | None:
         if (bad := broken & ~dropped).any():
             return _Invalid(*_locate(problem, name, problem.weights, bad), rule)
     return None
+
+
+def _as_table(problem: Problem) -> Problem:
+    """Return the caller's own X and y, with weight in just those rows that count in some member."""
+    if problem.rows is None:
+        return problem
+    own = problem.y.shape[-1 - problem.has_responses :]
+    y = problem.y[(0,) * (problem.y.ndim - len(own))]  # side conditions may have broadcast it
+    present = np.broadcast_to(problem.plain_weights() > 0, problem.row_shape)
+    responses = np.nonzero(present)[-2:-1] if problem.has_responses else ()
+    counts = np.zeros(own, bool)
+    counts[(*responses, np.broadcast_to(problem.rows, present.shape)[present])] = True
+    X = problem.X.reshape((1,) * problem.has_responses + problem.X.shape[-2:])
+    return Problem(X, y, counts, has_responses=problem.has_responses, names=problem.names)
 
 
 def _invalid_entry(problem: Problem, names: ArgumentNames) -> _Invalid | None:

@@ -13,6 +13,7 @@ from .arrays import coerce, coerce_design
 from .axes import DIMENSION, LABELS, Known, KnownAxes, Role, labels_in, meet, meet_units, roles_of
 from .coerced import CoercedArray, blanked
 from .dtypes import epsilon_of, is_float32, is_plain
+from .indices import at_rows, require_in_range
 from .shapes import as_matrix, check_shapes
 from .sparse import SparseDesign, require_narrow
 from .views import compact, own_copy
@@ -21,7 +22,8 @@ from .views import compact, own_copy
 class Problem(NamedTuple):
     """X (..., n, p), y (..., n) and weights (..., n). Several responses make the last leading axis.
 
-    X may be a SparseDesign.
+    X may be a SparseDesign. If there are `rows` (..., m), each member takes those of X and y, and the weights
+    are (..., m).
     """
 
     X: Array
@@ -32,6 +34,7 @@ class Problem(NamedTuple):
     names: tuple[Any, ...] | None = None
     labels: Any = None  # the rows' pandas index
     axes: KnownAxes | None = None
+    rows: Array | None = None  # int64 or int32, and not yet known to be in range
 
     @property
     def known_axes(self) -> KnownAxes:
@@ -61,9 +64,19 @@ class Problem(NamedTuple):
 
     @property
     def row_shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(
-            self.X.shape[:-1], self.y.shape, () if self.weights is None else self.weights.shape
-        )
+        weights = () if self.weights is None else self.weights.shape
+        if self.rows is not None:
+            return np.broadcast_shapes((*self.y.shape[:-1], 1), self.rows.shape, weights)
+        return np.broadcast_shapes(self.X.shape[:-1], self.y.shape, weights)
+
+    def check_rows(self) -> None:
+        """Raise at the first of `rows` that is out of range."""
+        if self.rows is not None:
+            require_in_range(self.rows[..., 0, :] if self.has_responses else self.rows, self.y.shape[-1])
+
+    def for_members(self, values: Array) -> Array:
+        """Turn a value for each row of X into one for each row of a member."""
+        return values if self.rows is None else at_rows(values, self.rows, self.y.shape[-1])
 
     def copy(self) -> Problem:
         return Problem(
@@ -75,6 +88,7 @@ class Problem(NamedTuple):
             self.names,
             self.labels,
             self.axes,
+            None if self.rows is None else own_copy(self.rows),
         )
 
     def rows_with(self, test: Callable[[Array], Array]) -> Array:
@@ -89,9 +103,13 @@ class Problem(NamedTuple):
             with np.errstate(all="ignore"):
                 weights = 1 / (weights * weights)
         if self.options.drop_missing:
-            missing = self.rows_with(np.isnan) | np.isnan(compact(self.y)) | np.isnan(weights)
+            missing = self.for_members(self.rows_with(np.isnan) | np.isnan(compact(self.y))) | np.isnan(
+                weights
+            )
             weights = np.where(missing, 0.0, weights)
-        return np.broadcast_to(weights, (*weights.shape[:-1], self.y.shape[-1]))
+        return np.broadcast_to(
+            weights, (*weights.shape[:-1], (self.y if self.rows is None else self.rows).shape[-1])
+        )
 
     @property
     def column_epsilon(self) -> Array:
@@ -137,13 +155,25 @@ def as_rcond(rcond: Any) -> float | None:
     return value
 
 
+def weights_or_sigma(weights: Any, sigma: Any, options: SolveOptions) -> tuple[str, Any]:
+    """Return the name and the value of the one that `options.sigma` picks."""
+    if not options.sigma:
+        return "weights", weights
+    if weights is not None:
+        raise ValueError("give weights or sigma, not both: weights = 1 / sigma**2")
+    return "sigma", sigma
+
+
+def coerce_weights(weights: Any, name: str) -> CoercedArray:
+    scales = coerce(weights, name)
+    if scales.values.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, but is complex")
+    return scales
+
+
 def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> Problem:
     """Coerce the arguments, and check their shapes and labels. `options.sigma` picks one of the last two."""
-    name = "sigma" if options.sigma else "weights"
-    if options.sigma:
-        if weights is not None:
-            raise ValueError("give weights or sigma, not both: weights = 1 / sigma**2")
-        weights = sigma
+    name, weights = weights_or_sigma(weights, sigma, options)
     if (
         is_plain(X, 2)
         and is_plain(y, 1)
@@ -155,10 +185,8 @@ def prepare(X: Any, y: Any, weights: Any, sigma: Any, options: SolveOptions) -> 
     if isinstance(design.values, SparseDesign):
         require_narrow(design.values)
     response = coerce(y, "y")
-    scales = _NO_WEIGHTS if weights is None else coerce(weights, name)
+    scales = _NO_WEIGHTS if weights is None else coerce_weights(weights, name)
     X, y, weights = as_matrix(design.values, "X"), response.values, scales.values
-    if weights.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, but is complex")
     if not (X.ndim == 2 and y.shape == X.shape[:1] and weights.shape in (y.shape, ())):
         check_shapes(X.shape, y.shape, weights.shape, name)
     if design.epsilon is not None:

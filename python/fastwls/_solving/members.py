@@ -29,7 +29,7 @@ Solved = Results | MemberResults
 
 
 def solve_members(problem: Problem, detail: Detail, *, report: bool = False) -> Results:
-    return _native.solve(problem.X, problem.y, problem.weights, problem.options, detail, report)
+    return _native.solve(problem.X, problem.y, problem.weights, problem.options, detail, report, problem.rows)
 
 
 def joined(parts: Sequence[Solved], join: Callable[[list[Any]], Any]) -> MemberResults:

@@ -17,6 +17,9 @@ def embed(problem: Problem) -> Problem:
 
     Its first n rows give the real part of X b, and the others the imaginary part.
     """
+    problem.check_rows()
+    if problem.rows is not None:
+        problem = _narrowed(problem, problem.rows)
     if problem.options.drop_missing:  # NaN in either part drops both
         problem = problem.without(problem.plain_weights() == 0)
     X, y, weights = problem.X, problem.y, problem.weights
@@ -30,7 +33,19 @@ def embed(problem: Problem) -> Problem:
         options = options._replace(epsilon=np.full(2 * p, epsilon_of(X.dtype)))
     if options.side is not None:
         options = options._replace(side=_real_side(options.side))
-    return problem._replace(X=_real_matrix(X), y=_real_vector(y), weights=weights, options=options)
+    rows = problem.rows
+    if rows is not None:
+        rows = np.concatenate([rows, rows + y.shape[-1]], axis=-1)
+    return problem._replace(X=_real_matrix(X), y=_real_vector(y), weights=weights, options=options, rows=rows)
+
+
+def _narrowed(problem: Problem, rows: Array) -> Problem:
+    """Return it with no negative index. The real form is a copy, so a few rows are first taken from many."""
+    count = problem.y.shape[-1]
+    if rows.size >= count or isinstance(problem.X, SparseDesign):
+        return problem._replace(rows=rows.astype(np.int64) % max(count, 1))
+    listed, places = rows.ravel(), np.arange(rows.size).reshape(rows.shape)
+    return problem._replace(X=problem.X[..., listed, :], y=problem.y[..., listed], rows=places)
 
 
 def _real_matrix(matrix: Array) -> Any:

@@ -13,6 +13,7 @@ from .._input.messages import SIGMA_LIMIT, explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._input.side_conditions import with_side_conditions
 from .._input.sparse import MatrixLike
+from .._input.taken import prepare_taken
 from .._native import Array, Detail, Results, SideConditions, SolveOptions
 from .members import solve_members
 from .real_form import embed
@@ -45,6 +46,7 @@ def solve(
     penalty: Any = None,
     bounds: Bounds | None = None,
     constraints: tuple[Any, ArrayLike] | None = None,
+    rows: ArrayLike | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
@@ -61,6 +63,7 @@ def solve(
     penalty: Any = None,
     bounds: Bounds | None = None,
     constraints: tuple[Any, ArrayLike] | None = None,
+    rows: ArrayLike | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
@@ -76,6 +79,7 @@ def solve(
     penalty: Any = None,
     bounds: Bounds | None = None,
     constraints: tuple[Any, ArrayLike] | None = None,
+    rows: ArrayLike | None = None,
     rcond: float | None = None,
     missing: Literal["raise", "drop"] = "raise",
     method: Literal["auto", "lapack"] = "auto",
@@ -94,6 +98,8 @@ def solve(
     bounds : (low, high), each None, a scalar or (..., p). A coefficient at a bound equals it exactly.
     constraints : (C, d), for ``C @ b == d``. C is (p,) or (..., m, p), and d is a scalar, (..., m), or
         (..., m, k) like y. They may be redundant.
+    rows : integers (..., m). Each member takes those rows of a 2-D X and of y, as X[rows] and y[rows] would,
+        without the copy. `weights` or `sigma` then go with `rows`, (..., m).
     rcond : decide the rank by NumPy's cut-off on the singular values of ``sqrt(weights) * X``.
     missing : "drop" leaves out the rows that hold NaN.
     method : "lapack" uses LAPACK's Householder QR at any width.
@@ -105,7 +111,19 @@ def solve(
     """
     if not full:
         coef = _core.solve_plain(
-            X, y, weights, sigma, rcond, missing, ridge, penalty, bounds, constraints, method, report_rank
+            X,
+            y,
+            weights,
+            sigma,
+            rcond,
+            missing,
+            ridge,
+            penalty,
+            bounds,
+            constraints,
+            method,
+            report_rank,
+            rows,
         )
         if coef is not None:
             return coef
@@ -117,7 +135,10 @@ def solve(
         lapack=method == "lapack",
         rcond=as_rcond(rcond),
     )
-    problem = prepare(X, y, weights, sigma, options)
+    if rows is None:
+        problem = prepare(X, y, weights, sigma, options)
+    else:
+        problem = prepare_taken(X, y, weights, sigma, rows, options)
     return _solve_problem(with_side_conditions(problem, ridge, penalty, bounds, constraints), full)
 
 
