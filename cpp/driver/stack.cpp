@@ -18,15 +18,6 @@ bool looks_sparse(const Rows& rows) {
   return !tile.next(rows, cursor, rows.count) || 2 * tile.height <= rows.count;
 }
 
-// Whether the members take rows from all over a large table, to judge by the first.
-bool looks_scattered(const Rows& rows) {
-  if (!rows.x.taken) return false;
-  Index low = rows.x.taken->limit, high = 0;
-  for (Index i = 0; i < rows.count; ++i)
-    low = std::min(low, taken_row(*rows.x.taken, i)), high = std::max(high, taken_row(*rows.x.taken, i));
-  return high - low > tuning::cached_table_bytes / (Index{sizeof(double)} * width_of(rows));
-}
-
 // In bytes, from the first member.
 struct Offsets {
   Index x = 0, y = 0, weights = 0, unwhitened = 0, taken = 0;
@@ -99,7 +90,7 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
     return is_close ? ceil_div(lanes * step, rows.count) : 0;
   };
   const Selection* taken = rows.x.taken;
-  const bool is_scattered = looks_scattered(rows);
+
   const Index x_bytes = row_bytes(taken ? axes.back().taken : axes.back().x),
               y_bytes = row_bytes(axes.back().y), weight_bytes = row_bytes(axes.back().weights);
   in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
@@ -107,7 +98,7 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
     Odometer at(axes, nullptr, begin);
     for (Index first = begin; first < end; first += lanes) {
       StackLanes group;
-      group.is_scattered = is_scattered;
+
       for (Index l = 0; l < lanes; ++l) {
         group.x_offset[l] = at.x, group.y_offset[l] = at.y, group.weight_offset[l] = at.weights;
         group.taken_offset[l] = at.taken;

@@ -175,23 +175,6 @@ void gather(const View& view, const Addresses& addresses, const Target& target) 
   }
 }
 
-// The same for a view that may take its rows: lane l of vector i is its row rows[i * lanes + l].
-void gather_listed(const View& view, const Index* rows, const Target& target) {
-  if (!view.taken) return gather(view, Listed{rows, view.row_stride}, target);
-  constexpr Index most = 32;
-  const Selection taken = *view.taken;
-  Index stored[most * lanes];
-  for (Index first = 0; target.columns > 0 && first < target.count; first += most) {
-    const Index count = lesser(most, target.count - first);
-    for (Index i = 0; i < count * lanes; ++i) {
-      stored[i] = taken_row(taken, rows[first * lanes + i]);
-      __builtin_prefetch(view.data + stored[i] * view.row_stride);
-    }
-    gather(view, Listed{stored, view.row_stride},
-           {target.data + first, count, target.columns, target.stride});
-  }
-}
-
 // A single column is read as a row, which needs half the loads.
 FASTWLS_INLINE void gather_regular(View view, const Regular& addresses, Target target) {
   if (target.columns == 1) {

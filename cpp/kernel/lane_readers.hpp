@@ -97,61 +97,16 @@ class TakenReader : public LaneReader {
   }
 
  private:
-  Selection of_lane(Index lane) const {
-    Selection taken = *rows_.x.taken;
-    taken.data += stack_.taken_offset[lane];
-    return taken;
-  }
-
-  // Copies the indices as they are, and returns whether all are in [0, limit).
-  template <class Integer>
-  bool copy_indices(Index start, Index count, Index* __restrict stored) const {
-    const Selection taken = *rows_.x.taken;
-    const char* first[lanes];
-    for (Index l = 0; l < lanes; ++l) first[l] = taken.data + stack_.taken_offset[l];
-    std::uint64_t signs = 0;
-    for (Index i = 0; i < count; ++i) {
-      FASTWLS_UNROLL
-      for (int l = 0; l < lanes; ++l)
-        stored[i * lanes + l] = load<Integer>(first[l] + (start + i) * taken.stride);
-    }
-    for (Index i = 0; i < count * lanes; ++i) {
-      const auto index = static_cast<std::uint64_t>(stored[i]);
-      signs |= index | (static_cast<std::uint64_t>(taken.limit - 1) - index);
-    }
-    return signs >> 63 == 0;
-  }
-
-  // Lists where the rows are stored, and returns whether they all exist.
-  bool locate(Index start, Index count, Index* stored) const {
-    if (rows_.x.taken->is_long ? copy_indices<std::int64_t>(start, count, stored)
-                               : copy_indices<std::int32_t>(start, count, stored))
-      return true;
-    bool exist = true;
-    for (Index l = 0; l < lanes; ++l) {
-      const Selection taken = of_lane(l);
-      for (Index i = 0; i < count; ++i) {
-        exist &= is_in_range(taken, stored[i * lanes + l]);
-        stored[i * lanes + l] = taken_row(taken, start + i);
-      }
-    }
-    return exist;
-  }
-
-  void prefetch_rows(const Index* stored, Index count) const {
-    const View x = rows_.x, y = rows_.y;
-    const Index last = (rows_.columns - 1) * x.column_stride;
-    for (Index i = 0; i < count; ++i) {
-      const char* row = x.data + stored[i] * x.row_stride;
-      __builtin_prefetch(row), __builtin_prefetch(row + last);
-      __builtin_prefetch(y.data + stored[i] * y.row_stride);
-    }
-  }
-
   void gather_rows(Index start, const Tile& tile) const override {
+    const Index count = tile.height / lanes;
+    Vec indices[tuning::lane_tile_rows];
     Index stored[lanes * tuning::lane_tile_rows];
-    if (!locate(start, tile.height / lanes, stored)) return spoil(tile);
-    if (stack_.is_scattered) prefetch_rows(stored, tile.height);
+    gather_members(view_of(*rows_.x.taken), stack_.taken_offset, start, {indices, count, 1, 0});
+    if (!locate(*rows_.x.taken, indices, count, stored)) return spoil(tile);
+    if (are_scattered(stored, count, rows_.columns)) {
+      touch_rows(rows_.x, rows_.columns - rows_.intercept, stored, count);
+      touch_rows(rows_.y, 1, stored, count);
+    }
     fill_tile(tile, [&](const View& view, const Target& target) {
       if (!view.taken) return gather_members(view, stack_.weight_offset, start, target);
       if (&view == &rows_.x || shares_y_) return gather(view, Listed{stored, view.row_stride}, target);
@@ -171,6 +126,7 @@ class TakenReader : public LaneReader {
   }
 
   const StackLanes& stack_;
+
   bool shares_y_ = true;  // no lane has a response other than the first
 };
 

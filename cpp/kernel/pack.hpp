@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/error_bound.hpp"
-#include "kernel/gather.hpp"
+#include "kernel/taken.hpp"
 
 namespace fastwls {
 namespace {
@@ -133,8 +133,10 @@ bool read(const Rows& rows, Index& cursor, Index end, Tile& tile) {
   }
   if (tile.listed) {
     for (Index i = count; i < tile.height; ++i) tile.sources[i] = tile.sources[count - 1];
-    fill_values(rows, tile,
-                [&](const View& view, const Target& target) { gather_listed(view, tile.sources, target); });
+    fill_values(rows, tile, [&](const View& view, const Target& target) {
+      if (view.taken) return gather_taken(view, tile.sources, count, all_present && !rows.order, target);
+      gather(view, Listed{tile.sources, view.row_stride}, target);
+    });
   } else {
     fill_values(rows, tile,
                 [&](const View& view, const Target& target) { gather_run(view, tile.first, count, target); });

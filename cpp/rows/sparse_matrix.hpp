@@ -74,8 +74,9 @@ class SparseMatrix : public CompressedArrays {
   }
 
   static Index stored_row(const Rows& design, const Tile& tile, Index i) {
+    const Index row = tile.listed ? tile.sources[i] : tile.first + i;
     return design.sparse.first_row +
-           (tile.listed ? tile.sources[i] : tile.first + i) * design.sparse.row_step;
+           (design.x.taken ? taken_row(*design.x.taken, row) : row) * design.sparse.row_step;
   }
 
   template <class Integer, class Value, class Visit>
