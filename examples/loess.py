@@ -5,14 +5,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 
-def loess(x, y, neighbours, block=128):
-    """Smooth y along the sorted x, with tricube weights. A block of points at a time stays in the cache."""
+def loess(x, y, neighbours):
+    """Smooth y along the sorted x, with tricube weights."""
     X = np.column_stack([np.ones(len(x)), x])
     # The nearest neighbours are a run of rows, which moves on once the point is past its middle.
     first = np.searchsorted((x[:-neighbours] + x[neighbours:]) / 2, x)
     radius = np.maximum(x - x[first], x[first + neighbours - 1] - x)
     runs = sliding_window_view(np.arange(len(x)), neighbours)
     smooth = np.empty(len(x))
+    block = max(8, 30_000 // neighbours)  # so many points' weights stay in the cache
     for start in range(0, len(x), block):
         here = slice(start, start + block)
         rows = runs[first[here]]

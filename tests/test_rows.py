@@ -94,6 +94,13 @@ def test_many_responses(shape, options):
     assert_close(ours / scale, theirs / scale)
 
 
+@pytest.mark.parametrize("options", OPTIONS, ids="-".join)
+def test_an_empty_member_has_no_residual(options):
+    with pytest.warns(fastwls.RankWarning, match="1 of 9 members have no rows"):
+        solution = fastwls.solve(X, y, changed(W, 4, 0), rows=ROWS, full=True, **options)
+    assert_array_equal(np.isnan(solution.rss), np.arange(9) == 4)
+
+
 def test_many_responses_share_the_design():
     rows, weights = draw(70)
     assert "projection" in assert_as_gathered(X, np.tile(Y, 40), weights, rows)
@@ -121,10 +128,11 @@ def test_uncentred_columns_stay_in_lanes():
 
 
 def test_scattered_rows_of_a_large_table():
-    large, response, _ = ordinary(100_000, 5)
-    rows, weights = draw(21, 100, count=100_000)
-    for design in (large, np.asfortranarray(large), large[::-1]):
+    large, response, _ = ordinary(400_000, 5)
+    rows, weights = draw(21, 100, count=400_000)
+    for design in (large, np.asfortranarray(large), large[::-1, ::-1]):
         assert assert_as_gathered(design, response, weights, rows) == {"lanes"}
+        assert_as_gathered(design, response, weights.ravel(), rows.ravel())
 
 
 def hidden(design, response):

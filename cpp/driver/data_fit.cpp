@@ -68,8 +68,10 @@ void write_data_fit(const Rows& rows, const Slot& slot) {
   for (Index c = 0; c < k; ++c) {
     const Index member = member_of(slot, c);
     if (std::ranges::any_of(results.coef + member * p, results.coef + (member + 1) * p,
-                            [](double b) { return std::isnan(b); }))
+                            [](double b) { return std::isnan(b); })) {
+      results.residual_norm[member] = results.roundoff[member] = NAN, results.exponent[member] = 0;
       continue;
+    }
 
     // The covariance is already in the units of an exponent, which heavy added rows may have raised.
     const int exponent = statistics.column_exponent(p + c) + statistics.root_exponent();
