@@ -1,27 +1,35 @@
-"""LOESS: a local line through the nearest neighbours of every point, none of which is copied."""
+"""LOESS: a local line through the nearest neighbours of every point, with no gathered copy of X or y."""
 
 import fastwls
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 
+def tricube(offset):
+    """Return (1 - |offset|**3)**3. Working in place, with products for powers, is several times as fast."""
+    u = np.abs(offset, out=offset)
+    u *= u * u
+    np.subtract(1, u, out=u)
+    u *= u * u
+    return u
+
+
 def loess(x, y, neighbours):
-    """Smooth y along the sorted x, with tricube weights."""
+    """Smooth y along x, which is sorted."""
     X = np.column_stack([np.ones(len(x)), x])
     # The nearest neighbours are a run of rows, which moves on once the point is past its middle.
     first = np.searchsorted((x[:-neighbours] + x[neighbours:]) / 2, x)
     radius = np.maximum(x - x[first], x[first + neighbours - 1] - x)
-    runs = sliding_window_view(np.arange(len(x)), neighbours)
-    smooth = np.empty(len(x))
+    runs, x_runs = (sliding_window_view(values, neighbours) for values in (np.arange(len(x)), x))
+    lines = np.empty_like(X)
     block = max(8, 30_000 // neighbours)  # so many points' weights stay in the cache
     for start in range(0, len(x), block):
         here = slice(start, start + block)
-        rows = runs[first[here]]
-        distance = np.abs(x[rows] - x[here, None]) / radius[here, None]
-        nearness = 1 - distance * distance * distance
-        lines = fastwls.solve(X, y, nearness * nearness * nearness, rows=rows)
-        smooth[here] = (lines * X[here]).sum(axis=1)
-    return smooth
+        offset = x_runs[first[here]]
+        offset -= x[here, None]
+        offset /= radius[here, None]
+        lines[here] = fastwls.solve(X, y, tricube(offset), rows=runs[first[here]])
+    return (lines * X).sum(axis=1)
 
 
 rng = np.random.default_rng(0)
