@@ -295,6 +295,10 @@ inline constexpr Index exact_gain_ratio = 3;
 inline constexpr Index probe_spare_rows = 64, least_probe_step = 24, least_probe_columns = 48;
 // Starting to solve a member alone costs about as much as reading this many rows.
 inline constexpr Index rows_per_lone_solve = 200;
+// Taken rows that lie further apart than this are likely to come from main memory, and not from a cache.
+inline constexpr Index scattered_bytes = 1 << 23;
+// Indices that are checked between two looks for Ctrl-C: about a millisecond's worth.
+inline constexpr Index checked_indices = 1 << 20;
 // A longer group is solved alone, where it does not wait for the longest of its neighbours.
 inline constexpr Index most_group_lane_rows = 256;
 // Columns of a tile that stay in cache while the others pass: a fifth of a typical second-level cache.

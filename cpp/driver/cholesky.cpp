@@ -21,7 +21,8 @@ namespace {
 // the first pass.
 bool looks_hopeless(const Rows& rows) {
   const Index p = rows.columns, step = rows.count / (2 * p + tuning::probe_spare_rows) | 1;
-  if (step < tuning::least_probe_step || p < tuning::least_probe_columns || rows.order || is_sparse(rows))
+  if (step < tuning::least_probe_step || p < tuning::least_probe_columns || is_listed(rows) ||
+      is_sparse(rows))
     return false;
   ChangeOfBasis shift;
   GramMatrix gram = form_shifted_gram(every_nth_row(rows, step), shift);

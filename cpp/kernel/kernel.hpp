@@ -104,6 +104,8 @@ struct SmallTask {
 struct StackLanes {
   Index x_offset[max_lanes], y_offset[max_lanes], weight_offset[max_lanes], member[max_lanes];
   Upcoming next_x, next_y, next_weights;  // the next members' memory, with the bytes for each row of these
+  // If the rows are taken, the offsets of each member's indices. next_x is then the next members' indices.
+  Index taken_offset[max_lanes];
 };
 
 // Groups, each of `count` rows that are stored at `order`.

@@ -34,9 +34,12 @@ Vec* sum_responses(const SharedDesign& design, const View& y, Index responses, d
     low[i * (p + 2) + j] += error;
   };
 
+  const auto gather_stored = [&](Index row, const Target& target) {
+    gather_run({y.data + row * y.row_stride, y.column_stride, y.row_stride, y.element}, 0, responses, target);
+  };
   const auto gather_rows = [&](Index start, Index terms) {
-    gather_run({y.data + start * y.row_stride, y.column_stride, y.row_stride, y.element}, 0, responses,
-               target_in(tile, 0, terms));
+    if (!y.taken) return gather_stored(start, target_in(tile, 0, terms));
+    for (Index k = 0; k < terms; ++k) gather_stored(taken_row(*y.taken, start + k), target_in(tile, k, 1));
   };
   Vec* multiples = low + count * (p + 2);
   if (design.constant >= 0) gather_rows(design.anchor, 1);

@@ -20,7 +20,7 @@ struct Padded {
 template <int P>
 FASTWLS_INLINE bool read_plain_rows(const Rows& rows, Tile& tile) {
   const auto is_double = [](const View& view) { return view.element == Element::float64; };
-  if (P < 2 || rows.order || rows.intercept || rows.sigma || rows.drop_missing || !is_double(rows.x) ||
+  if (P < 2 || is_listed(rows) || rows.intercept || rows.sigma || rows.drop_missing || !is_double(rows.x) ||
       !is_double(rows.y) || !is_double(rows.weights) || rows.x.column_stride != sizeof(double))
     return false;
   tile.height = round_up(rows.count, lanes);

@@ -127,6 +127,7 @@ def solve_plain(
     constraints: object,
     method: object,
     report_rank: Callable[[_Integers | int, _Integers | int, int, bool], None],
+    rows: object,
     /,
 ) -> _Array | None: ...
 def nnls_plain(A: object, b: object, /) -> tuple[_Doubles, float] | None: ...
@@ -145,6 +146,7 @@ def solve(
     options: _Options,
     detail: Detail,
     report: bool = False,
+    rows: _Array | None = None,
 ) -> Results: ...
 def solve_groups(
     X: _Array,
