@@ -1,12 +1,13 @@
 // Iterative refinement on the system that accuracy/dual_system.hpp defines.
 #include "driver/dual_ridge.hpp"
 
+#include <atomic>
 #include <utility>
 
 #include "accuracy/dual_system.hpp"
 #include "driver/write.hpp"
 #include "factor/tsqr.hpp"
-#include "rows/views.hpp"
+#include "rows/tiles.hpp"
 
 namespace fastwls {
 namespace {
@@ -19,6 +20,7 @@ double sum_error(Index terms) {
 // One response on its way to the answer.
 struct Iterate {
   Index response;
+  const double* y;
   DoubleDoubles alpha, primal;
   // The two residuals, y - W^-1 alpha - X b and ridge_U a - U'alpha, and the first's terms for each part.
   Vector misfit, imbalance;
@@ -35,7 +37,11 @@ class DualRefinement {
         whitened_(whitened_primal()),
         schur_(by_householder(whitened_, dual.product_error())) {}
 
-  std::optional<Solution> run() const;
+  bool converges() const {
+    return dual_.defect + dual_.product_error() + schur_.defect < tuning::worst_contraction;
+  }
+  // `y` is as in Panels. A sweep writes to the panels' working columns, unless it is told to copy them.
+  std::optional<Solution> run(const Matrix& y, bool copies_panels = false) const;
 
  private:
   // [R^-T U; sqrt(ridge_U)], whose Gram matrix is the Schur complement.
@@ -121,8 +127,7 @@ void DualRefinement::sweep(const Tile& tile, Index first, Index count, Index par
 // With the pivot row subtracted, as in K. Clears the fitted values for the next sweep.
 void DualRefinement::find_misfit(Iterate& iterate) const {
   const auto in_row = [&](Index i) {
-    DoubleDouble misfit =
-        DoubleDouble{system_.data.y[iterate.response][i]} + -(system_.noise[i] * iterate.alpha[i]);
+    DoubleDouble misfit = DoubleDouble{iterate.y[i]} + -(system_.noise[i] * iterate.alpha[i]);
     for (DoubleDoubles& part : iterate.fitted) misfit = misfit + -std::exchange(part[i], {});
     return misfit;
   };
@@ -135,7 +140,7 @@ ErrorBound<double> DualRefinement::bound(const Iterate& iterate, const double* c
   double terms = 0, mass = 0, noise_most = 0, squares = 0, weight_sum = 0;
   for (Index j = 0; j < system_.p; ++j) terms += std::abs(coef[j]) * system_.size[j];
   for (Index i = 0; i < n_; ++i) {
-    const double weight = data.weights[i] / data.weights[system_.pivot], y = data.y[iterate.response][i];
+    const double weight = data.weights[i] / data.weights[system_.pivot], y = iterate.y[i];
     mass += std::abs(iterate.alpha[i].high);
     noise_most = std::max(noise_most, std::abs(y) + system_.noise[i].high * std::abs(iterate.alpha[i].high));
     squares += weight * y * y, weight_sum += weight;
@@ -158,23 +163,27 @@ ErrorBound<double> DualRefinement::bound(const Iterate& iterate, const double* c
           .covariance_error = 0};
 }
 
-std::optional<Solution> DualRefinement::run() const {
-  if (!(dual_.defect + dual_.product_error() + schur_.defect < tuning::worst_contraction)) return {};
+std::optional<Solution> DualRefinement::run(const Matrix& y, bool copies_panels) const {
+  if (!converges()) return {};
   const Panels& data = system_.data;
-  Solution solution(system_.p, data.y.rows(), Path::dual_ridge);
+  Solution solution(system_.p, y.rows(), Path::dual_ridge);
   std::vector<Iterate> pending;
-  for (Index c = 0; c < data.y.rows(); ++c) {
-    pending.push_back({c, DoubleDoubles(n_), DoubleDoubles(q_), Vector(n_), Vector(q_),
+  for (Index c = 0; c < y.rows(); ++c) {
+    pending.push_back({c, y[c], DoubleDoubles(n_), DoubleDoubles(q_), Vector(n_), Vector(q_),
                        std::vector(data.parts(), DoubleDoubles(n_))});
-    system_.difference(data.y[c], 1, pending.back().misfit.data());
+    system_.difference(y[c], 1, pending.back().misfit.data());
     step(pending.back());
   }
   for (int steps = 0; steps <= tuning::dual_refinement_steps && !pending.empty(); ++steps) {
-    data.each(8 * static_cast<double>(pending.size()),
-              [&](Index part, const Tile& tile, Index first, Index count) {
-                for (Iterate& iterate : pending)
-                  sweep(tile, first, count, part, iterate, solution.coef[iterate.response]);
-              });
+    data.each(8 * static_cast<double>(pending.size()), [&](Index part, Tile tile, Index first, Index count) {
+      Workspace copy(copies_panels ? (tile.columns + extra_tile_columns) * tile.stride : 0);
+      if (copies_panels) {
+        std::copy_n(tile.data, (tile.columns + 1) * tile.stride, copy.data());
+        tile.data = copy.data();
+      }
+      for (Iterate& iterate : pending)
+        sweep(tile, first, count, part, iterate, solution.coef[iterate.response]);
+    });
     std::vector<Iterate> remaining;
     for (Iterate& iterate : pending) {
       find_misfit(iterate);
@@ -200,20 +209,61 @@ bool has_full_rank(const Panels& data, const double* ridge, const Precision& pre
   return Analysis(tsqr(columns_of(free.data(), count, n, n), {}), precision).full_rank;
 }
 
-std::optional<Solution> solve_dual(const DualSystem& system) {
+// Offers `use` one preconditioner after another, until it returns true.
+template <class Use>
+bool try_preconditioners(const DualSystem& system, const Use& use) {
   const auto is_moderate = [](DoubleDouble variance) { return variance.high < tuning::most_dual_variance; };
-  if (!std::ranges::all_of(system.noise, is_moderate)) return {};
-  const auto refine = [&](const Preconditioner& dual) {
-    return dual.defect < tuning::worst_contraction && std::isfinite(dual.analysis.condition)
-               ? DualRefinement(system, dual).run()
-               : std::nullopt;
+  if (!std::ranges::all_of(system.noise, is_moderate)) return false;
+  const auto offer = [&](Preconditioner dual) {
+    return dual.defect < tuning::worst_contraction && std::isfinite(dual.analysis.condition) &&
+           use(std::move(dual));
   };
-  if (const auto dual = by_cholesky(system)) {
-    if (auto solution = refine(*dual)) return solution;
-  }
+  if (auto dual = by_cholesky(system); dual && offer(std::move(*dual))) return true;
   // Dependent rows under a slight ridge. This is also where a NaN in X is found.
-  return refine(by_householder(system));
+  return offer(by_householder(system));
 }
+
+// `responses` holds the y of `solution`, and may be `design` itself.
+void write_dual(const Solution& solution, const Panels& design, const Panels& responses,
+                const Precision& precision, const Slot& slot) {
+  const Index p = design.columns(), k = responses.y.rows();
+  ReducedRows scaling(p, k, 0);
+  std::copy_n(responses.statistics.sizes.end() - k, k,
+              std::copy_n(design.statistics.sizes.data(), p, scaling.statistics.sizes.data()));
+  write(solution, scaling, design.rows(), precision, slot);
+}
+
+class KeptDual : public KeptFactor {
+ public:
+  KeptDual(const Rows& rows, const double* ridge) : data_(rows), system_(data_, ridge) {}
+
+  bool factor() {
+    return try_preconditioners(system_, [&](Preconditioner dual) {
+      return refinement_.emplace(system_, dual_.emplace(std::move(dual))).converges();
+    });
+  }
+
+  void solve(const Rows& rows, const Results& results) const override {
+    Rows only_y = rows;
+    only_y.columns = 0;
+    const Panels responses(only_y);
+    // Only a lone caller may use the panels' own working columns.
+    struct Visit {
+      std::atomic<int>& callers;
+      const bool is_alone = callers++ == 0;
+      ~Visit() { --callers; }
+    } const visit{callers_};
+    if (const auto solution = refinement_->run(responses.y, !visit.is_alone))
+      write_dual(*solution, data_, responses, rows.precision, {results, 0, 1});
+  }
+
+ private:
+  const Panels data_;
+  const DualSystem system_;
+  std::optional<Preconditioner> dual_;
+  std::optional<DualRefinement> refinement_;
+  mutable std::atomic<int> callers_{0};
+};
 
 }  // namespace
 
@@ -224,12 +274,17 @@ bool solve_dual_ridge(const Rows& rows, const double* ridge, const Slot& slot) {
     return true;
   }
   if (!has_full_rank(data, ridge, rows.precision)) return false;
-  const auto solution = solve_dual(DualSystem(data, ridge));
-  if (!solution) return false;
-  ReducedRows scaling(rows.columns, rows.responses, 0);
-  scaling.statistics = data.statistics;
-  write(*solution, scaling, data.rows(), rows.precision, slot);
-  return true;
+  const DualSystem system(data, ridge);
+  return try_preconditioners(system, [&](const Preconditioner& dual) {
+    const auto solution = DualRefinement(system, dual).run(data.y);
+    if (solution) write_dual(*solution, data, data, rows.precision, slot);
+    return solution.has_value();
+  });
+}
+
+std::unique_ptr<KeptFactor> keep_dual_ridge(const Rows& rows, const double* ridge) {
+  auto kept = std::make_unique<KeptDual>(rows, ridge);
+  return kept->factor() ? std::move(kept) : nullptr;
 }
 
 }  // namespace fastwls

@@ -41,14 +41,16 @@ void solve_listed(const Rows& rows, const SolveOptions& options, const Slot& slo
   solve_together(chosen, options, places);
 }
 
+Index block_of(const Rows& rows) { return std::max(tuning::responses_per_factor, 2 * rows.columns); }
+
 void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& slot) {
-  const Index p = rows.columns, k = rows.responses, block = std::max(tuning::responses_per_factor, 2 * p);
+  const Index p = rows.columns, k = rows.responses;
   const auto projects = [&](const SolveOptions& options) {
     return Plan({rows, options, slot.results.detail}).allows(Path::projection);
   };
   SolveOptions settled = given;
   settled.cutoff = nullptr, settled.full_rank = true;
-  if (k <= block && (k < tuning::least_projected_responses || !projects(settled)))
+  if (k <= block_of(rows) && (k < tuning::least_projected_responses || !projects(settled)))
     return solve_together(rows, given, slot);
 
   const auto rank = [&](Index c) -> Index& { return slot.results.rank[member_of(slot, c)]; };
@@ -62,9 +64,16 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
   if (projects(options))
     (is_given(options.constraints) ? solve_on_shared_gram : solve_by_projection)(rows, options, slot);
 
+  solve_remaining_responses(rows, options, slot);
+}
+
+}  // namespace
+
+void solve_remaining_responses(const Rows& rows, const SolveOptions& options, const Slot& slot) {
+  const Index p = rows.columns, block = block_of(rows);
   std::vector<Index> left;
-  for (Index c = 0; c < k; ++c) {
-    if (rank(c) == unsolved) left.push_back(c);
+  for (Index c = 0; c < rows.responses; ++c) {
+    if (slot.results.rank[member_of(slot, c)] == unsolved) left.push_back(c);
   }
   const Index count = std::ssize(left);
   if (count == 0) return;
@@ -79,8 +88,6 @@ void solve_in_blocks(const Rows& rows, const SolveOptions& given, const Slot& sl
                  std::span(left).subspan(task * size, std::min(size, count - task * size)));
   });
 }
-
-}  // namespace
 
 void solve_responses(const Rows& rows, const SolveOptions& options, const Slot& slot) {
   // What one response proves of the design holds for the others, which may have been solved before it.

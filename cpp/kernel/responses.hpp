@@ -100,11 +100,34 @@ void project(const SharedDesign& design, const View& y, Index responses, double*
   }
 }
 
-// One vector of responses, from their sums to the caller's arrays.
+// rest - row . values, over [first, last).
+FASTWLS_INLINE Vec less_products(Vec rest, const double* row, const Vec* values, Index first, Index last) {
+  for (Index k = last - 1; k >= first; --k) rest = multiply_add(broadcast(-row[k]), values[k], rest);
+  return rest;
+}
+
+// The first few values are read singly, since a vector load would stall if they had just been stored.
+FASTWLS_INLINE double less_products(double rest, const double* row, const double* values, Index first,
+                                    Index last) {
+  constexpr Index singly = 4;
+  if (last - first >= singly + 2 * lanes) {
+    Vec even{}, odd{};
+    for (; last - first >= singly + 2 * lanes; last -= 2 * lanes) {
+      even = multiply_add(load<Vec>(row + last - lanes), load<Vec>(values + last - lanes), even);
+      odd = multiply_add(load<Vec>(row + last - 2 * lanes), load<Vec>(values + last - 2 * lanes), odd);
+    }
+    rest -= total(even + odd);
+  }
+  for (Index k = last - 1; k >= first; --k) rest = multiply_add(-row[k], values[k], rest);
+  return rest;
+}
+
+// One response, or a vector of them, from the sums to the caller's arrays.
+template <class Value>
 class ProjectedResponses {
  public:
-  // `sums` is as sum_responses leaves it, and `spare` has room for p vectors.
-  ProjectedResponses(const SharedDesign& design, Vec* sums, Vec multiple, Vec* spare)
+  // `sums` is as sum_responses leaves it, and `spare` has room for p values.
+  ProjectedResponses(const SharedDesign& design, Value* sums, Value multiple, Value* spare)
       : design_(design),
         p_(design.columns),
         coef_(sums),
@@ -115,44 +138,44 @@ class ProjectedResponses {
 
   void solve() {
     for (Index j = 0; j < p_; ++j) spare_[j] = coef_[j] += design_.penalty_projection[j] * multiple_;
-    back_substitute(p_, design_.r, p_, spare_);
-    for (Index j = 0; j < p_; ++j) {
-      Vec correction{};
-      for (Index k = 0; k < p_; ++k)
-        correction = multiply_add(broadcast(design_.defect[j * p_ + k]), spare_[k], correction);
-      coef_[j] -= correction;
-    }
-    squares_ = larger(Vec{}, y_length2_ - squared_length(p_, coef_));
-    back_substitute(p_, design_.r, p_, coef_);
+    substitute(spare_);
+    for (Index j = 0; j < p_; ++j) coef_[j] += less_products(Value{}, design_.defect + j * p_, spare_, 0, p_);
+    squares_ = larger(Value{}, y_length2_ - squared_length(p_, coef_));
+    substitute(coef_);
     for (Index j = 0; j < p_; ++j) terms_ += magnitude(coef_[j]) * root(design_.length2[j]);
     if (design_.change) undo_change();
   }
 
-  Mask certify(Detail detail) {
+  auto certify(Detail detail) {
     // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
     const double long_sum_error = gram_backward_error(tuning::response_block_rows, 0);
-    const Vec reach = root(y_length2_) + terms_,
-              disturbance = long_sum_error * reach + short_sum_error() * terms_;
-    const Vec doubt = 2 * disturbance * reach;
+    const Value reach = root(y_length2_) + terms_,
+                disturbance = long_sum_error * reach + short_sum_error() * terms_;
+    const Value doubt = 2 * disturbance * reach;
     const bool interpolates = design_.present == p_;
-    const Vec norm = interpolates ? Vec{} : root(squares_);
-    const Vec tilt = short_sum_error() * design_.inverse_norm * root(squares_ + doubt);
-    const Vec y_length = larger(norm, magnitude(root(y_length2_) - shift_length()));  // at least
+    const Value norm = interpolates ? Value{} : root(squares_);
+    const Value tilt = short_sum_error() * design_.inverse_norm * root(squares_ + doubt);
+    const Value y_length = larger(norm, magnitude(root(y_length2_) - shift_length()));  // at least
     bound_ = {.coef_error = design_.amplification * (disturbance + tilt) + short_sum_error() * undoing_,
               .scale = promised_scale(p_, coef_, design_.size, y_length, design_.weight_sum),
-              .norm_error = (interpolates ? Vec{} : doubt) == 0 ? Vec{} : doubt / norm + tilt,
+              .norm_error = (interpolates ? Value{} : doubt) == 0 ? Value{} : doubt / norm + tilt,
               .norm = norm,
-              .covariance_error = broadcast(design_.covariance_error)};
+              .covariance_error = Value{} + design_.covariance_error};
     return is_safe(y_size_, tuning::safe_size) &
            escapes_underflow(root(y_length2_) + shift_length(), y_size_) & certifies(bound_, detail);
   }
 
-  void write(Mask certified, Index count, const Results& results, Index first, Index step) const {
-    const Vec terms = fit_lengths(p_, coef_, Vec{}, Vec{}, design_.given_length2).terms;
-    const Vec roundoff = roundoff_of(root(y_length2_) + shift_length(), terms, design_.precision);
+  template <class Flags>
+  void write(Flags certified, Index count, const Results& results, Index first, Index step) const {
+    const Value terms = fit_lengths(p_, coef_, Value{}, Value{}, design_.given_length2).terms;
+    const Value roundoff = roundoff_of(root(y_length2_) + shift_length(), terms, design_.precision);
     for (Index lane = 0; lane < count; ++lane) {
-      if (!certified[lane]) continue;
       const Index member = first + lane * step;
+      if (!lane_of(certified, lane)) {  // it is still a start for refinement
+        for (Index j = 0; results.rank[member] == unsolved && j < p_; ++j)
+          results.coef[member * p_ + j] = lane_of(coef_[j], lane);
+        continue;
+      }
       write_coefficients(results, member, lane, p_, coef_, design_.present, bound_, Path::projection);
       if (results.detail >= Detail::norms) write_norm(results, member, lane, bound_.norm, roundoff);
       if (results.detail < Detail::covariance) continue;
@@ -164,17 +187,26 @@ class ProjectedResponses {
  private:
   // Of a sum over the columns, such as an entry of P.
   double short_sum_error() const { return gram_backward_error(0, p_); }
-  Vec shift_length() const {
-    return design_.constant < 0 ? Vec{}
+  Value shift_length() const {
+    return design_.constant < 0 ? Value{}
                                 : magnitude(multiple_) * root(design_.given_length2[design_.constant]);
+  }
+
+  // values := R^-1 values
+  void substitute(Value* values) const {
+    for (Index j = p_ - 1; j >= 0; --j) {
+      const double* row = design_.r + j * p_;
+      values[j] = less_products(values[j], row, values, j + 1, p_) * (1 / row[j]);
+    }
   }
 
   void undo_change() {
     for (Index j = 0; j < p_; ++j) spare_[j] = coef_[j];
     for (Index j = 0; j < p_; ++j) {
-      Vec sum = j == design_.constant ? multiple_ : Vec{}, terms2 = sum * sum;
-      for (Index k = 0; k < p_; ++k) {
-        const Vec term = design_.change[j * p_ + k] * spare_[k];
+      Value sum = j == design_.constant ? multiple_ : Value{}, terms2 = sum * sum;
+      const bool is_changed = design_.is_changed[j];
+      for (Index k = is_changed ? 0 : j; k < (is_changed ? p_ : j + 1); ++k) {
+        const Value term = design_.change[j * p_ + k] * spare_[k];
         sum += term, terms2 += term * term;
       }
       coef_[j] = sum, undoing_ = larger(root(terms2) * design_.size[j], undoing_);
@@ -183,12 +215,12 @@ class ProjectedResponses {
 
   const SharedDesign& design_;
   const Index p_;
-  Vec *const coef_, *const spare_;
-  const Vec multiple_, y_size_, y_length2_;
-  Vec squares_,
-      terms_{};    // the second is the 1-norm of length * b', since the defect's entries may round alike
-  Vec undoing_{};  // the largest size[j] times the length of the terms of row j of T b'
-  ErrorBound<Vec> bound_;
+  Value *const coef_, *const spare_;
+  const Value multiple_, y_size_, y_length2_;
+  Value squares_,
+      terms_{};      // the second is the 1-norm of length * b', since the defect's entries may round alike
+  Value undoing_{};  // the largest size[j] times the length of the terms of row j of T b'
+  ErrorBound<Value> bound_;
 };
 
 void solve_responses(const SharedDesign& design, const View& y, Index responses, const Results& results,
@@ -197,7 +229,7 @@ void solve_responses(const SharedDesign& design, const View& y, Index responses,
   Vec *sums = sum_responses(design, y, responses, work), *spare = sums + count * size;
   const Vec* multiples = spare + count * size;
   for (Index i = 0; i < count; ++i) {
-    ProjectedResponses some(design, sums + i * size, multiples[i], spare);
+    ProjectedResponses<Vec> some(design, sums + i * size, multiples[i], spare);
     some.solve();
     some.write(some.certify(results.detail), lesser(lanes, responses - i * lanes), results,
                first + i * lanes * step, step);

@@ -5,6 +5,16 @@
 namespace fastwls {
 namespace {
 
+// sum += factors' rows
+void add_rows(const double* factors, const Matrix& rows, double* sum) {
+  // A few at a time, so that the matrix is read nearly in order.
+  for (Index top = 0; top < rows.rows(); top += max_lanes) {
+    kernel().add_product(
+        {factors + top, 0, 1, 1, std::min(max_lanes, rows.rows() - top), rows[top], rows.columns()}, 1,
+        rows.columns(), sum, 0);
+  }
+}
+
 // The constraints M beta = target on the coefficients of unit columns. The caller's coefficient j is
 // beta[j] / unit[j], and unit[j] = length[j] * 2^exponent[j] may be beyond the range of a double.
 struct Constraints {
@@ -149,8 +159,9 @@ class FitGuard {
 
   double distance(const double* coef, const double* other) const {
     Vector change(basis_.unit.columns());
-    for (Index j = 0; j < basis_.unit.rows(); ++j)
-      add_multiple(change.data(), (coef[j] - other[j]) * basis_.length[j], basis_.unit[j], change.size());
+    Vector steps = basis_.length;
+    for (Index j = 0; j < steps.size(); ++j) steps[j] *= coef[j] - other[j];
+    add_rows(steps.data(), basis_.unit, change.data());
     return length_of(change.data(), change.size());
   }
 
@@ -169,6 +180,27 @@ class FitGuard {
 };
 
 }  // namespace
+
+MinimumNormMap::MinimumNormMap(const RowSource& source, const RowStatistics& statistics, Basis basis)
+    : basis_(std::move(basis)),
+      independent_(basis_.order.data(), basis_.rank),
+      precision_(source.precision()) {
+  std::ranges::sort(independent_);
+  const Index p = basis_.length.size();
+  Matrix units(basis_.rank, p);
+  for (Index i = 0; i < basis_.rank; ++i) units[i][independent_[i]] = 1;
+  images_ = minimum_norm_by(basis_, ColumnSet(p - basis_.rank), statistics, source.has_intercept(),
+                            std::move(units));
+}
+
+bool MinimumNormMap::apply(const double* basic, double* coef) const {
+  const Index p = images_.columns();
+  Vector spread(p);
+  for (Index i = 0; i < basis_.rank; ++i) spread[independent_[i]] = basic[i];
+  std::fill_n(coef, p, 0.0);
+  add_rows(basic, images_, coef);
+  return FitGuard(basis_, spread.data(), 0, precision_).admits(coef);  // no residual is the strictest case
+}
 
 void minimise_norm(const RowSource& source, const ReducedRows& factor, const Basis& basis,
                    Solution& solution) {

@@ -13,4 +13,21 @@ namespace fastwls {
 void minimise_norm(const RowSource& source, const ReducedRows& factor, const Basis& basis,
                    Solution& solution);
 
+// The same for responses that come one at a time, as a matrix. For rows that need no scaling.
+class MinimumNormMap {
+ public:
+  MinimumNormMap(const RowSource& source, const RowStatistics& statistics, Basis basis);
+
+  // The columns that the basic coefficients belong to, in rising order.
+  const Indices& independent() const { return independent_; }
+  // Writes a coefficient for every column. Returns false if they would spoil the fit.
+  bool apply(const double* basic, double* coef) const;
+
+ private:
+  Basis basis_;
+  Indices independent_;
+  Matrix images_;  // of each independent column's unit vector
+  Precision precision_;
+};
+
 }  // namespace fastwls
