@@ -323,3 +323,13 @@ def test_a_later_format_is_refused():
     assert repr(factor) == "Factor(shape=(40, 3), rank=3)"
     with pytest.raises(ValueError, match="Factor was saved in format version 99"):
         factor.__setstate__(factor.__getstate__() | {"version": 99})
+
+
+def test_many_near_exact_responses_stay_with_the_projection():
+    t = np.linspace(0, 1, 200)[:, None]
+    X = (0.3 + 0.5 * t) * (1 - 0.25 * np.exp(-(((t - np.linspace(0.1, 0.9, 6)) / 0.2) ** 2)))
+    Y = X @ np.random.default_rng(0).dirichlet(np.full(6, 0.3), 400).T
+    solution, ones = fastwls.solve(X, Y, full=True), np.ones(200)
+    assert (solution.path == "projection").all()
+    for y, coef, bound in zip(Y.T[:8], solution.coef.T, solution.error_bound, strict=False):
+        assert exact.error(coef, exact.solve(X, y, ones), X, y, ones) < bound / 2

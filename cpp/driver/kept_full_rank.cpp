@@ -15,16 +15,17 @@ double copy_response(const Rows& rows, Index response, double* out) {
   Rows column = some_responses(rows, response, 1);
   column.columns = 0, column.sparse = {};
   OwnedTile tile(1, cached_tile_rows(1));
-  double size = 0;
-  bool is_finite = true;
+  std::uint64_t most = 0;  // as bits, which order magnitudes as the numbers do, with NaN above them all
   for (Index cursor = 0; tile.next(column, cursor, rows.count);) {
-    for (Index i = 0; i < tile.height; ++i) {
-      if (weights_of(tile)[i] == 0) continue;
-      const double value = out[tile.source(i)] = tile.data[i];
-      size = std::max(size, std::abs(value)), is_finite &= std::isfinite(value);
+    const double *values = tile.data, *weights = weights_of(tile);
+    for (Index i = 0, height = tile.height; i < height; ++i) {
+      if (weights[i] == 0) continue;
+      out[tile.source(i)] = values[i];
+      most = std::max(most, std::bit_cast<std::uint64_t>(std::abs(values[i])));
     }
   }
-  if (!is_finite) throw InvalidValue();
+  const double size = std::bit_cast<double>(most);
+  if (!std::isfinite(size)) throw InvalidValue();
   return size;
 }
 
@@ -60,7 +61,7 @@ class KeptFullRank : public KeptFactor {
     if (!(design_ = condition_design(source_))) return false;
     prepare_refinement();
     if (!is_sparse(rows_)) {
-      projector_.emplace(source_, *design_).form();
+      projector_.emplace(source_, *design_).form(true);
     } else if (source_.penalty()) {
       sparse_penalty_.emplace(*source_.penalty());
     }

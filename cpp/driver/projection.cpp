@@ -12,7 +12,7 @@ void solve_by_projection(const Rows& rows, const SolveOptions& options, const Sl
   if (!conditioned) return;
   Projector projector(source, *conditioned);
   if (!options.full_rank && !projector.is_full_rank()) return;
-  projector.form();
+  projector.form(rows.responses >= tuning::exact_defect_responses_per_column * rows.columns);
   projector.solve_many(rows, slot);
 }
 

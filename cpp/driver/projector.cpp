@@ -50,8 +50,7 @@ Projector::Projector(const RowSource& source, const Conditioned& design)
       cov_factor_(analysis_.inverse),
       change_matrix_(p_, p_),
       is_changed_(p_),
-      sensitivity2_(p_),
-      given_length2_(p_) {
+      sensitivity2_(p_) {
   change_.undo(cov_factor_);
   for (Index j = 0; j < p_; ++j) change_matrix_[j][j] = 1;
   change_.undo(change_matrix_);
@@ -67,18 +66,47 @@ bool Projector::is_full_rank() const {
                           source_.precision());
 }
 
-void Projector::form() {
-  Matrix columns(all_rows_, p_);
+// Over some rows.
+struct Projector::Sums {
+  Sums(Index p, bool has_products) : length2(p), high(has_products ? p : 0, p), low(high.rows(), p) {}
+
+  // Row k of the products is Q' times column k of the tile.
+  void add_products(const Tile& tile, Tile q) {
+    Vector size(q.columns, uninitialized);
+    std::ranges::fill(size, 2.0);  // a row of Q is no longer than 1, but for rounding
+    q.height = tile.height;
+    std::fill_n(weights_of(q), q.height, 1.0);
+    for (Index k = 0; k < high.rows(); ++k) {
+      std::copy_n(column_of(tile, k), q.height, column_of(q, q.columns + 1));
+      std::fill_n(column_of(q, q.columns + 2), q.height, 0.0);
+      kernel().gradient(q, q.columns, size.data(), high[k], low[k], {});
+    }
+  }
+
+  void merge(const Sums& other) {
+    add_multiple(length2.data(), 1, other.length2.data(), length2.size());
+    for (Index i = 0; i < high.rows() * high.columns(); ++i)
+      add_double_double(high.data()[i], low.data()[i], other.high.data()[i], other.low.data()[i]);
+  }
+
+  Vector length2;    // of the caller's columns
+  Matrix high, low;  // the transpose of P'X', if the defect is to be exact
+};
+
+void Projector::form(bool is_defect_exact) {
+  design_.is_defect_exact = is_defect_exact;
+  Matrix columns(is_defect_exact ? 0 : all_rows_, p_);
   projector_ = Workspace(all_rows_ * p_ + max_lanes);
   std::fill_n(projector_.data(), all_rows_ * p_ + max_lanes, 0.0);
   weights_ = Vector(all_rows_ + max_lanes), constant_values_ = Vector(all_rows_ + max_lanes);
   penalty_projection_ = Vector(p_);
-  read(*source_.rows(), 0, columns);
-  if (source_.penalty()) read(*source_.penalty(), n_, columns);
+  Sums sums = read(*source_.rows(), 0, columns);
+  if (source_.penalty()) sums.merge(read(*source_.penalty(), n_, columns));
+  given_length2_ = sums.length2;
 
   design_.rows = all_rows_, design_.columns = p_, design_.constant = -1;
   design_.projector = projector_.data(), design_.weights = weights_.data();
-  find_defect(columns);
+  find_defect(sums, columns);
   for (Index i = 0; i < all_rows_; ++i) {
     const double root = std::sqrt(weights_[i]);
     for (Index j = 0; j < p_; ++j) projector_row(i)[j] *= root;
@@ -108,13 +136,14 @@ double Projector::inverse_norm() const {
   return std::min(analysis_.condition, std::sqrt(std::ranges::max(row_sums) * std::ranges::max(column_sums)));
 }
 
-// Fills in the rows from `offset` on: of sqrt(W) X', and of Q in place of the projector.
-void Projector::read(const Rows& rows, Index offset, Matrix& columns) {
+// Fills in the rows from `offset` on: of Q in place of the projector, and of sqrt(W) X' unless the defect is
+// exact.
+Projector::Sums Projector::read(const Rows& rows, Index offset, Matrix& columns) {
   const Index height = std::min(rows.count, cached_tile_rows(2 * p_));
   const double work =
       work_of(rows, static_cast<double>(p_) * (static_cast<double>(p_) + 2 * tuning::work_per_value));
   const auto leaf = [&](Index begin, Index end) {
-    Vector squares(p_);
+    Sums sums(p_, design_.is_defect_exact);
     OwnedTile tile(p_, height), q(p_, height);
     RowStatistics ignored(p_);
     for (Index cursor = begin; tile.next(rows, cursor, end);) {
@@ -125,31 +154,42 @@ void Projector::read(const Rows& rows, Index offset, Matrix& columns) {
         if (change_.constant >= 0)
           constant_values_[offset + tile.source(i)] = column_of(tile, change_.constant)[i];
         for (Index j = 0; j < p_; ++j)
-          squares[j] += weights[i] * column_of(tile, j)[i] * column_of(tile, j)[i];
+          sums.length2[j] += weights[i] * column_of(tile, j)[i] * column_of(tile, j)[i];
       }
       change_.weigh(tile, ignored);
       transform_tile(tile, analysis_.inverse, q);
+      if (design_.is_defect_exact) sums.add_products(tile, q);
       for (Index i = 0; i < tile.height; ++i) {
-        const Index row = weights[i] > 0 ? offset + tile.source(i) : -1;
-        for (Index j = 0; row >= 0 && j < p_; ++j)
-          columns[row][j] = column_of(tile, j)[i], projector_row(row)[j] = column_of(q, j)[i];
+        if (weights[i] == 0) continue;
+        const Index row = offset + tile.source(i);
+        for (Index j = 0; j < p_; ++j) projector_row(row)[j] = column_of(q, j)[i];
+        for (Index j = 0; !design_.is_defect_exact && j < p_; ++j) columns[row][j] = column_of(tile, j)[i];
       }
+      check_interrupt();
     }
-    return squares;
+    return sums;
   };
-  const auto add = [](Vector& into, const Vector& other) {
-    add_multiple(into.data(), 1, other.data(), into.size());
-  };
-  add(given_length2_,
-      reduce_chunks(rows.count, chunk_count(rows.count, tuning::tiles_per_chunk * height, work), work, leaf,
-                    add));
+  // Each chunk has p x p sums of its own, so a wide design gets few.
+  const Index chunk_rows = std::max(tuning::tiles_per_chunk * height, tuning::split_rows_per_column * p_);
+  return reduce_chunks(rows.count, chunk_count(rows.count, chunk_rows, work), work, leaf,
+                       [](Sums& into, const Sums& other) { into.merge(other); });
 }
 
-void Projector::find_defect(const Matrix& columns) {
-  defect_ = Matrix(p_ + projection_extras, p_);
-  Workspace scratch(kernel().response_workspace(p_, p_));
-  kernel().project(design_, view_of(columns.data(), p_, 1), p_, defect_.data(), p_, scratch.data());
-  add_multiple(defect_.data(), -1, factor_.row(0), p_ * p_);
+void Projector::find_defect(const Sums& sums, const Matrix& columns) {
+  Matrix difference(p_ + projection_extras, p_);
+  if (design_.is_defect_exact) {
+    for (Index j = 0; j < p_; ++j) {
+      for (Index k = 0; k < p_; ++k)
+        difference[j][k] = (sums.high[k][j] - factor_.row(j)[k]) + sums.low[k][j];
+    }
+  } else {
+    Workspace scratch(kernel().response_workspace(p_, p_));
+    kernel().project(design_, view_of(columns.data(), p_, 1), p_, difference.data(), p_, scratch.data());
+    add_multiple(difference.data(), -1, factor_.row(0), p_ * p_);
+  }
+  defect_ = Matrix(p_, p_);
+  kernel().add_product({difference.data(), p_, 1, p_, p_, analysis_.inverse.data(), p_}, 1, p_,
+                       defect_.data(), p_);
 }
 
 void Projector::add_shift() {
@@ -176,19 +216,19 @@ void Projector::solve_many(const Rows& rows, const Slot& slot) const {
 }
 
 void Projector::solve_one(const View& y, const Results& results, Index member) const {
-  using Sums = Buffer<double, 2 * projection_size(tuning::narrow_columns)>;
+  using Projection = Buffer<double, 2 * projection_size(tuning::narrow_columns)>;
   const Index size = projection_size(p_);
   const auto leaf = [&](Index begin, Index end) {
-    Sums sums(2 * size);
+    Projection sums(2 * size);
     kernel().project_one(design_, y, begin, end, sums.data());
     return sums;
   };
-  const auto merge = [&](Sums& into, const Sums& other) {
+  const auto merge = [&](Projection& into, const Projection& other) {
     for (Index j = 0; j <= p_; ++j) add_double_double(into[j], into[size + j], other[j], other[size + j]);
     into[p_ + 1] = std::max(into[p_ + 1], other[p_ + 1]);
   };
   const double work = tuning::work_per_projector_value * static_cast<double>(n_ * (p_ + projection_extras));
-  Sums sums = reduce_chunks(n_, chunk_count(n_, n_, work), work, leaf, merge);
+  Projection sums = reduce_chunks(n_, chunk_count(n_, n_, work), work, leaf, merge);
   kernel().solve_projected(design_, sums.data(), results, member);
 }
 

@@ -27,7 +27,7 @@ class Projector {
 
   bool is_full_rank() const;
   // Reads the rows. The next two need it.
-  void form();
+  void form(bool is_defect_exact);
   // Both write the responses that they can certify. The others keep their rank, and if that is `unsolved`
   // they get coefficients from which to refine.
   void solve_many(const Rows& rows, const Slot& slot) const;
@@ -35,8 +35,9 @@ class Projector {
 
  private:
   double inverse_norm() const;
-  void read(const Rows& rows, Index offset, Matrix& columns);
-  void find_defect(const Matrix& columns);
+  struct Sums;
+  Sums read(const Rows& rows, Index offset, Matrix& columns);
+  void find_defect(const Sums& sums, const Matrix& columns);
   void add_shift();
   double* projector_row(Index i) { return projector_.data() + i * p_; }
 

@@ -138,10 +138,13 @@ class ProjectedResponses {
 
   void solve() {
     for (Index j = 0; j < p_; ++j) spare_[j] = coef_[j] += design_.penalty_projection[j] * multiple_;
-    substitute(spare_);
+
     for (Index j = 0; j < p_; ++j) coef_[j] += less_products(Value{}, design_.defect + j * p_, spare_, 0, p_);
     squares_ = larger(Value{}, y_length2_ - squared_length(p_, coef_));
-    substitute(coef_);
+    for (Index j = p_ - 1; j >= 0; --j) {
+      const double* row = design_.r + j * p_;
+      coef_[j] = less_products(coef_[j], row, coef_, j + 1, p_) * (1 / row[j]);
+    }
     for (Index j = 0; j < p_; ++j) terms_ += magnitude(coef_[j]) * root(design_.length2[j]);
     if (design_.change) undo_change();
   }
@@ -149,9 +152,10 @@ class ProjectedResponses {
   auto certify(Detail detail) {
     // The residual's sum of squares comes by subtraction, so it is uncertain by `doubt`.
     const double long_sum_error = gram_backward_error(tuning::response_block_rows, 0);
-    const Value reach = root(y_length2_) + terms_,
-                disturbance = long_sum_error * reach + short_sum_error() * terms_;
-    const Value doubt = 2 * disturbance * reach;
+    const Value reach = root(y_length2_) + terms_;
+    const Value disturbance =
+        long_sum_error * (design_.is_defect_exact ? root(y_length2_) : reach) + short_sum_error() * terms_;
+    const Value doubt = 2 * (long_sum_error * reach + short_sum_error() * terms_) * reach;
     const bool interpolates = design_.present == p_;
     const Value norm = interpolates ? Value{} : root(squares_);
     const Value tilt = short_sum_error() * design_.inverse_norm * root(squares_ + doubt);
@@ -190,14 +194,6 @@ class ProjectedResponses {
   Value shift_length() const {
     return design_.constant < 0 ? Value{}
                                 : magnitude(multiple_) * root(design_.given_length2[design_.constant]);
-  }
-
-  // values := R^-1 values
-  void substitute(Value* values) const {
-    for (Index j = p_ - 1; j >= 0; --j) {
-      const double* row = design_.r + j * p_;
-      values[j] = less_products(values[j], row, values, j + 1, p_) * (1 / row[j]);
-    }
   }
 
   void undo_change() {
