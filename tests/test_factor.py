@@ -252,6 +252,7 @@ def test_a_bad_design_is_refused_at_once(arguments, message):
         (Y0[1:], "40 rows but y has 39"),
         (1.0, "scalar"),
         (MATRIX[None], "shape"),
+        (MATRIX.T, "y has 4"),
         (None, "None"),
         (["a"] * 40, "text"),
     ],

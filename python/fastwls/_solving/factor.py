@@ -12,9 +12,10 @@ from .._errors import report_rank
 from .._input.arrays import coerce, coerce_design
 from .._input.axes import meet, meet_units
 from .._input.coerced import CoercedArray
+from .._input.dtypes import is_float32
 from .._input.messages import explain
 from .._input.problem import Problem, prepare, row_roles
-from .._input.shapes import as_matrix
+from .._input.shapes import as_matrix, check_shapes
 from .._input.side_conditions import with_side_conditions
 from .._input.sparse import SparseDesign, read_sparse
 from .._native import Array, Detail, SolveOptions
@@ -67,22 +68,28 @@ class FactoredDesign:
         self.rank = self._in_columns(self.core.rank, problem)
 
     def solve(self, y: Any) -> Array:
-        response = coerce(y, "y")
-        problem = self._with_response(response)
-        lacks_rows = response.mask is not None and response.mask[self.problem.plain_weights() > 0].any()
-        coef = self._solve_afresh(problem) if lacks_rows else self._solve_kept(response.values)
+        response, kept = coerce(y, "y"), self.problem
+        values = response.values
+        if values.ndim > 2 or values.shape[:1] != kept.y.shape:
+            check_shapes(kept.X.shape, values.shape, (), "weights")
+        if response.axes:
+            meet(kept.known_axes, response.axes, row_roles(values.ndim, values.ndim == 2), "y")
+        meet_units(kept.known_axes, response.units, "responses", "y")
+
+        if response.mask is not None and response.mask[kept.plain_weights() > 0].any():
+            coef = self._solve_afresh(self._with_response(response))
+        else:
+            coef = self._solve_kept(values)
         if coef is None:
-            raise explain(problem, can_drop=False)
-        return coef.astype(np.complex64 if problem.is_complex else np.float32) if problem.is_float32 else coef
+            raise explain(self._with_response(response), can_drop=False)
+        if is_float32(kept.X) and is_float32(values):
+            return coef.astype(np.complex64 if coef.dtype.kind == "c" else np.float32)
+        return coef
 
     def _with_response(self, response: CoercedArray) -> Problem:
-        kept, ndim = self.problem, response.values.ndim
-        sigma = kept.weights if kept.options.sigma else None
-        weights = None if kept.options.sigma else kept.weights
-        problem = prepare(CoercedArray(kept.X), response, weights, sigma, kept.options)
-        axes = meet(kept.known_axes, response.axes, row_roles(ndim, ndim == 2), "y")
-        meet_units(axes, response.units, "responses", "y")
-        return problem
+        kept = self.problem
+        weights, sigma = (None, kept.weights) if kept.options.sigma else (kept.weights, None)
+        return prepare(CoercedArray(kept.X), response, weights, sigma, kept.options)
 
     def _solve_kept(self, y: Array) -> Array | None:
         """Return None if y is invalid."""
