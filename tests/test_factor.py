@@ -328,7 +328,7 @@ def test_a_later_format_is_refused():
 
 def test_many_near_exact_responses_stay_with_the_projection():
     t = np.linspace(0, 1, 200)[:, None]
-    X = (0.3 + 0.5 * t) * (1 - 0.25 * np.exp(-(((t - np.linspace(0.1, 0.9, 6)) / 0.2) ** 2)))
+    X = (0.3 + 0.5 * t) * (1 - 0.08 * np.exp(-(((t - np.linspace(0.1, 0.9, 6)) / 0.2) ** 2)))
     Y = X @ np.random.default_rng(0).dirichlet(np.full(6, 0.3), 400).T
     solution, ones = fastwls.solve(X, Y, full=True), np.ones(200)
     assert (solution.path == "projection").all()
