@@ -276,6 +276,13 @@ inline constexpr Index least_projected_responses = 16, projected_responses_per_c
 // The projector's error grows with the condition. Beyond this squared condition number for each column they
 // are orthogonalised first, with the second number in place of nearly_dependent.
 inline constexpr double projection_condition2 = 50, orthogonal_enough = 2;
+// Summing P'X in double-double about halves the projector's error bound, and costs as much as four responses
+// for each column. This many for each hide that.
+inline constexpr Index exact_defect_responses_per_column = 32;
+// A kept projector takes this many responses one to a lane, and fewer one after another.
+inline constexpr Index least_lane_responses = 7;
+// What a value of it costs one response, in multiply-adds. It comes from memory, and is used once.
+inline constexpr double work_per_projector_value = 6;
 // Values of Y that are copied at a time, to solve scattered responses together.
 inline constexpr Index gathered_response_values = 1 << 20;
 // Responses that ride along with one factorisation, unless it is so wide that more are worth its cost.

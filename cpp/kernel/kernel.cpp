@@ -6,8 +6,8 @@
 
 // The parts of the table.
 #include "kernel/blocked_qr_update.hpp"
+#include "kernel/one_response.hpp"
 #include "kernel/residual.hpp"
-#include "kernel/responses.hpp"
 #include "kernel/scores.hpp"
 #include "kernel/short_problem.hpp"
 #include "kernel/two_sided.hpp"
@@ -52,6 +52,8 @@ extern constinit const Kernel FASTWLS_KERNEL{
     .response_workspace = response_workspace,
     .solve_responses = entry<solve_responses>,
     .project = entry<project>,
+    .project_one = entry<project_one>,
+    .solve_projected = entry<solve_projected>,
 };
 
 }  // namespace fastwls

@@ -120,14 +120,16 @@ struct WindowLanes {
 };
 
 // A design that is factored once for many responses, in well-conditioned columns X' = X T. Square matrices
-// are p x p and row-major.
+// are p x p and row-major. max_lanes more doubles must be readable after each array over the rows.
 struct SharedDesign {
   Index rows, columns, present;
   const double* projector;  // n x p, row-major: P = W X' R^-1, which is sqrt(W) Q but for rounding
   const double* weights;    // n, zero in absent rows
-  const double* defect;     // P'X' - R
+  const double* defect;     // (P'X' - R) R^-1
+  bool is_defect_exact;     // P'X' was summed in double-double
   const double *r, *length2;
-  const double* change;  // T, or null for the identity
+  const double* change;    // T, or null for the identity
+  const bool* is_changed;  // whether each row of T is other than the identity's
 
   // If `constant` is not negative, each response is shifted by that column to be zero in the row `anchor`.
   Index constant, anchor;
@@ -144,6 +146,8 @@ struct SharedDesign {
 };
 
 inline constexpr Index projection_extras = 3;
+// Of the high parts of one response's sums, and of the low parts that follow them.
+static constexpr Index projection_size(Index p) { return round_up(p + projection_extras, max_lanes); }
 
 struct Kernel {
   const char* name;
@@ -208,6 +212,10 @@ struct Kernel {
   // does. Then follow rows of y'Wy, the largest |y|, and the shift's multiple.
   void (*project)(const SharedDesign& design, const View& y, Index responses, double* out, Index stride,
                   double* work);
+  // The same for rows [begin, end) of one response, in double-double. `sums` must start as zeros.
+  void (*project_one)(const SharedDesign& design, const View& y, Index begin, Index end, double* sums);
+  // Finishes that response from the sums over all its rows, which it destroys.
+  void (*solve_projected)(const SharedDesign& design, double* sums, const Results& results, Index member);
 };
 
 // The best that the processor runs, or a lower one that the environment variable FASTWLS_ISA names. Throws

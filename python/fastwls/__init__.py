@@ -6,6 +6,7 @@ from types import ModuleType
 from ._config import __version__, get_include, show_config
 from ._errors import AccuracyWarning, RankWarning
 from ._fitting.accumulator import Accumulator
+from ._fitting.factor import Factor, factor
 from ._fitting.functions import fit, fit_feasible, fit_groups, fit_rolling
 from ._results.fit import Fit
 from ._solving.lstsq import lstsq
@@ -15,10 +16,12 @@ from ._solving.solve import Solution, solve
 __all__ = [
     "Accumulator",
     "AccuracyWarning",
+    "Factor",
     "Fit",
     "RankWarning",
     "Solution",
     "__version__",
+    "factor",
     "fit",
     "fit_feasible",
     "fit_groups",

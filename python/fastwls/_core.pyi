@@ -311,3 +311,13 @@ numba_address: int  # of the function that numba's compiled code calls
 
 def last_error() -> str:
     """Describe the calling thread's latest failure in the C interface."""
+@final
+class KeptDesign:
+    """Borrows X, the weights and the options, which nobody may change. Only the shape of y matters."""
+
+    rank: int
+    nobs: int
+    solved_afresh: int  # responses so far that the kept factor could not certify
+    def __init__(self, X: _Array, y: _Array, weights: _Array | None, options: _Options, /) -> None: ...
+    def solve(self, y: object, /) -> _Doubles | None:
+        """Return None unless y is a plain and valid array, (n,) or (n, k)."""
