@@ -42,6 +42,16 @@ double reach_of(const RowStatistics& rows, Index columns, Index response, const 
   return sum;
 }
 
+// A sum in kernel/residual.hpp is off by a small multiple of roundoff^2 times its offset, for each term.
+// A residual has p + 2 terms and an offset in proportion to the reach. A lane's part of g[j] has up to
+// `terms`, and over all tiles its offsets come to size[j] * sum(w |r|) <= size[j] * sqrt(weight_sum) |r|.
+GradientRounding::GradientRounding(double weight_sum, Index columns, double reach, double residual_norm) {
+  constexpr double terms = 64;
+  static_assert(tuning::rows_per_lane + max_lanes <= terms);
+  const double per_term = tuning::kernel_backward_error * unit_roundoff * std::sqrt(weight_sum);
+  residual = per_term * static_cast<double>(columns + 2) * reach, gradient = per_term * terms * residual_norm;
+}
+
 GradientPass::GradientPass(RowStatistics all_rows, Indices chosen_responses, Matrix high_parts,
                            Matrix low_parts)
     : Pass(high_parts.columns(), all_rows.sizes.size() - high_parts.columns()),

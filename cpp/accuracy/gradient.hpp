@@ -9,6 +9,14 @@ namespace fastwls {
 // A bound on |y| + |X| |coef| in any scaled row, as Kernel::residual needs.
 double reach_of(const RowStatistics& rows, Index columns, Index response, const double* coef);
 
+// Bounds on that pass's own rounding.
+struct GradientRounding {
+  GradientRounding(double weight_sum, Index columns, double reach, double residual_norm);
+
+  double residual;  // of the weighted residuals' length
+  double gradient;  // of g[j], over the size of column j
+};
+
 class GradientPass : public Pass {
  public:
   // Trial i is the response chosen[i] at b = coef[i] + low[i]. `all_rows` fixes the scaling.

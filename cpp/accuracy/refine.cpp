@@ -56,16 +56,10 @@ bool Refinement::settle(const Step& step, Index c, Solution& solution, Detail de
   const double weight_sum = factor_.statistics.weight_sum, h = std::sqrt(step.h2),
                before = std::sqrt(step.squares);
 
-  // A sum in kernel/residual.hpp is off by a small multiple of roundoff^2 times its offset, for each term.
-  // A residual has p + 2 terms and an offset in proportion to the reach. A lane's part of g[j] has up to
-  // `terms`, and over all tiles its offsets come to size[j] * sum(w |r|) <= size[j] * sqrt(weight_sum) |r|.
-  constexpr double terms = 64;
-  static_assert(tuning::rows_per_lane + max_lanes <= terms);
-  const double per_term = tuning::kernel_backward_error * unit_roundoff * std::sqrt(weight_sum);
-  const double residual_error = per_term * static_cast<double>(p + 2) * step.reach;
+  const auto [residual_error, gradient_error] = GradientRounding(weight_sum, p, step.reach, before);
   double gradient_gain = 0;  // from an error of size[j] in each g[j] to that of h
   for (Index j = 0; j < p; ++j) gradient_gain += std::sqrt(analysis_.sensitivity2[j]) * analysis_.size[j];
-  const double floor = residual_error + per_term * terms * gradient_gain * before;
+  const double floor = residual_error + gradient_gain * gradient_error;
   const double error = contraction_ * h + floor;
 
   // The step removes |h|^2 from the sum of squares. The three errors are those of the sum, of h and of r.

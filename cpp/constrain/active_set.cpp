@@ -124,10 +124,8 @@ void ActiveSet::read_gradient(const GradientPass& pass, const Summary& sums, Ind
 
   problem_.squares = pass.squares(sums, trial), problem_.summed_length = 0;
   const double norm = std::sqrt(problem_.squares);
-  const double per_term =
-      tuning::kernel_backward_error * unit_roundoff * std::sqrt(curvature_.statistics.weight_sum);
-  problem_.residual_error = per_term * static_cast<double>(p_ + 2) * pass.reach(trial);
-  problem_.gradient_error = per_term * 64 * norm;
+  const GradientRounding rounding(curvature_.statistics.weight_sum, p_, pass.reach(trial), norm);
+  problem_.residual_error = rounding.residual, problem_.gradient_error = rounding.gradient;
   const double roundoff =
       roundoff_of(curvature_.given_lengths[p_ + iterate.response],
                   terms_of(Vector(curvature_.given_lengths.data(), p_), iterate.coef.data()), {});

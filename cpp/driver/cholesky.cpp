@@ -42,12 +42,6 @@ bool looks_hopeless(const Rows& rows) {
   return !factor;
 }
 
-// Makes these the reduced rows of the columns as the caller gave them.
-void unshift(ReducedRows& rows, const ChangeOfBasis& shift) {
-  for (Index i = 0; i <= shift.constant; ++i)
-    add_multiple(rows.row(i), rows.row(i)[shift.constant], shift.multiples.data(), rows.width());
-}
-
 // R^-1, with zeros for the dependent columns.
 Matrix independent_inverse(const QrFactor& factor, const PlainRelations& relations) {
   Matrix inverse = inverse_of(factor.triangle());
@@ -90,7 +84,7 @@ class CholeskyStages {
     if (factor.statistics.weight_ratio() > tuning::graded_weights && !task.source.penalty())
       graded_factor_ = factor;
     for (const Index column : relations.dependent) factor.row(column)[column] = 0;
-    unshift(factor, shift);
+    factor.unshift(shift.shift());
     impose(relations, factor);
     for (Index j = 0; j < p_; ++j) lengths_[j] = std::sqrt(length2_[j]);
     conditioning_ = gram_conditioning(shifted_inverse(), Vector(p_, uninitialized).data());

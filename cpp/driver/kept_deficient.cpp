@@ -19,8 +19,7 @@ std::optional<MinimumNormMap> map_by_plain_relations(RowSource& source) {
   const auto relations = factor ? guess_relations(*factor, shift, rows) : std::nullopt;
   if (!relations) return {};
   for (const Index column : relations->dependent) factor->row(column)[column] = 0;
-  for (Index i = 0; i <= shift.constant; ++i)  // back to the caller's columns
-    add_multiple(factor->row(i), factor->row(i)[shift.constant], shift.multiples.data(), factor->width());
+  factor->unshift(shift.shift());
   impose(*relations, *factor);
   if (check_relations(source, *factor, *relations) == Holding::not_at_all) return {};
   return MinimumNormMap(source, factor->statistics, basis_from(source, *factor, *relations));

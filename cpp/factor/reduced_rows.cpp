@@ -45,6 +45,10 @@ double ReducedRows::residual_norm(Index response, const double* coef) const {
   return std::sqrt(sum);
 }
 
+void ReducedRows::unshift(const Shift<double>& shift) {
+  for (Index i = 0; i <= shift.constant; ++i) add_multiple(row(i), row(i)[shift.constant], shift.multiples, width());
+}
+
 bool ReducedRows::is_finite() const {
   return all_finite(statistics.sizes.begin(), statistics.sizes.end()) &&
          all_finite(values_.begin(), values_.end());

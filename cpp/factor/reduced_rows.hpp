@@ -37,6 +37,8 @@ class ReducedRows {
   // The length of a response's weighted residual at these coefficients.
   double residual_norm(Index response, const double* coef) const;
   bool is_finite() const;
+  // For a triangle of shifted columns: makes it that of the columns as the caller gave them.
+  void unshift(const Shift<double>& shift);
 
   // Changes the values and weight_sum to the scaling that `target` implies.
   void rescale(const RowStatistics& target);

@@ -185,7 +185,7 @@ FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, Vec* roots, con
   for (int c = 0; c < Width; ++c) sizes[first + c] = largest(size[c]);
 }
 
-void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
+FASTWLS_INLINE void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
            const double* dither) {
   const Index count = tile.height / lanes;
   const Vec* weights = vector_column(tile, tile.columns);
@@ -207,6 +207,7 @@ void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shif
     });
   };
   const bool are_ones = sums.weight_max == 1 && sums.weight_min == 1;
+  for (Index i = 0; tile.columns == 0 && i < count; ++i) roots[i] = root(roots[i]);
   const Index leading = are_ones ? 0 : lesser(4, tile.columns);
   strips.template operator()<true>(0, leading);
   strips.template operator()<false>(leading, tile.columns);

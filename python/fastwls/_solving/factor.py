@@ -21,7 +21,7 @@ from .._input.sparse import SparseDesign, read_sparse
 from .._native import Array, Detail, SolveOptions
 from .members import solve_members
 from .real_form import embed
-from .solve import _moderating_exponent
+from .solve import moderating_exponent
 
 
 def design_problem(X: Any, weights: Any, sigma: Any, ridge: Any, penalty: Any) -> Problem:
@@ -59,7 +59,7 @@ class FactoredDesign:
             if (
                 problem.options.side
                 or problem.weights is None
-                or not (exponent := _moderating_exponent(problem))
+                or not (exponent := moderating_exponent(problem))
             ):
                 raise explain(problem, can_drop=False) from None
             problem = problem._replace(weights=np.asarray(np.ldexp(problem.weights, -exponent)))

@@ -149,7 +149,7 @@ def _solve_problem(problem: Problem, full: bool, sigma_exponent: int = 0) -> Arr
         results = _solve_in_real_form(problem, Detail.COEFFICIENTS, report=full)
     except _core.InvalidValue:
         is_penalised = side.ridge is not None or side.penalty is not None
-        if is_penalised or problem.weights is None or not (exponent := _moderating_exponent(problem)):
+        if is_penalised or problem.weights is None or not (exponent := moderating_exponent(problem)):
             raise explain(problem) from None
         moderate = problem._replace(weights=np.asarray(np.ldexp(problem.weights, -exponent)))
         return _solve_problem(moderate, full, exponent)
@@ -182,7 +182,7 @@ def _least_squares(problem: Problem, sigma_exponent: int) -> Any:
         return np.square(np.ldexp(results.residual_norm, results.exponent - sigma_exponent))
 
 
-def _moderating_exponent(problem: Problem) -> int:
+def moderating_exponent(problem: Problem) -> int:
     """Return the power of two by which to divide sigma to bring its squares into range, or 0 if none does."""
     sigma = problem.weights
     if not problem.options.sigma or sigma is None or (sigma <= 0).any() or not np.isfinite(sigma).any():
