@@ -1,5 +1,6 @@
 #include "driver/stream.hpp"
 
+#include <limits>
 #include <numeric>
 
 #include "driver/from_factor.hpp"
@@ -53,19 +54,6 @@ bool is_near_mean(const QrFactor& factor, const Vector& origin) {
   return true;
 }
 
-QrFactor factor_near_mean(const Rows& rows, Vector& origin) {
-  origin = sampled_origin(rows);
-  const auto factor_rows = [&] { return tsqr(rows, {.log_weights = true, .shift = shift_to(origin)}); };
-  QrFactor factor = factor_rows();
-  if (factor.statistics.needs_scaling()) {
-    origin = {};
-    return factor_rows();
-  }
-  if (factor.count() == 0 || is_near_mean(factor, origin)) return factor;
-  for (Index j = 1; j < origin.size(); ++j) origin[j] += mean_of(factor, j);
-  return factor_rows();
-}
-
 std::vector<Index> range(Index first, Index end) {
   std::vector<Index> values(end - first);
   std::iota(values.begin(), values.end(), first);
@@ -89,12 +77,43 @@ void restore_intercept(const Vector& origin, Solution& solution) {
   }
 }
 
+double worst_error(const Solution& solution) {
+  return std::accumulate(solution.error_bound.begin(), solution.error_bound.end(), 0.0,
+                         [](double a, double b) { return std::max(a, b); });
+}
+
+// These columns of `factor`, times the first `rank` of the solution's cov_factor.
+Matrix times_cov_factor(const QrFactor& factor, std::span<const Index> columns, const Solution& solution) {
+  Matrix q(factor.height(), solution.rank);
+  for (Index i = 0; i < q.rows(); ++i) {
+    for (Index j = 0; j < std::ssize(columns); ++j) {
+      if (columns[j] >= i)
+        add_multiple(q[i], factor.row(i)[columns[j]], solution.cov_factor[j], solution.rank);
+    }
+  }
+  return q;
+}
+
 }  // namespace
 
 struct Stream::Solved {
   Solution solution;
   QrFactor factor;  // of the columns and responses as given, which fixes the solution's units
+  Matrix decayed_q;
 };
+
+QrFactor Stream::factor_near_mean(const Rows& rows, Vector& origin) {
+  origin = sampled_origin(rows);
+  const auto factor_rows = [&] { return tsqr(rows, {.log_weights = true, .shift = shift_to(origin)}); };
+  QrFactor factor = factor_rows();
+  if (factor.statistics.needs_scaling()) {
+    origin = {};
+    return factor_rows();
+  }
+  if (factor.count() == 0 || is_near_mean(factor, origin)) return factor;
+  for (Index j = 1; j < origin.size(); ++j) origin[j] += mean_of(factor, j);
+  return factor_rows();
+}
 
 Stream::Stream(const Rows& rows) : factor_(0, 0) {
   factor_ = factor_near_mean(rows, origin_);
@@ -102,26 +121,59 @@ Stream::Stream(const Rows& rows) : factor_(0, 0) {
     unweighted_ = tsqr(rows, {.unweighted = true, .shift = shift_to(origin_)});
 }
 
-Stream::Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted)
-    : factor_(std::move(factor)), origin_(std::move(origin)), unweighted_(std::move(unweighted)) {
+Stream::Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted, std::optional<Decay> decay)
+    : factor_(std::move(factor)),
+      origin_(std::move(origin)),
+      unweighted_(std::move(unweighted)),
+      decay_(std::move(decay)) {
   const bool has_origin = origin_.size() == factor_.width() && origin_[0] == 0 &&
                           std::ranges::all_of(origin_, [](double value) { return std::isfinite(value); });
-  if (factor_.columns() < 1 || (origin_.size() > 0 && !has_origin) ||
-      (unweighted_ &&
-       (unweighted_->columns() != factor_.columns() || unweighted_->width() != factor_.width())))
+  const auto matches = [&](const QrFactor& other) {
+    return other.columns() == factor_.columns() && other.width() == factor_.width();
+  };
+  if (factor_.columns() < 1 || ((origin_.size() > 0 || decay_) && !has_origin) ||
+      (unweighted_ && !matches(*unweighted_)) ||
+      (decay_ && !(matches(decay_->squared) && decay_->silence.size() == factor_.width() && !unweighted_ &&
+                   decay_->forget > 0 && decay_->forget < 1 && decay_->span >= 0 && decay_->idle >= 0)))
     throw std::invalid_argument("the parts of the stream do not match");
 }
 
 // Column 0 has only one entry in R, so a new origin changes only R's first row.
-Stream Stream::about(Vector origin) const {
-  Stream moved = *this;
-  for (Index j = 1; j < factor_.width() && origin_.size() > 0; ++j) {
-    const double change = origin_[j] - (origin.size() > 0 ? origin[j] : 0);
-    moved.factor_.row(0)[j] += change * factor_.row(0)[0];
-    if (unweighted_) moved.unweighted_->row(0)[j] += change * unweighted_->row(0)[0];
+void Stream::move_to(const Vector& origin) {
+  for (Index j = 1; j < origin_.size(); ++j) {
+    const int exponent = -factor_.statistics.column_exponent(j);
+    const double change =
+        rescaled(origin_[j], exponent) - (origin.size() > 0 ? rescaled(origin[j], exponent) : 0);
+    const auto move = [&](QrFactor& factor) { factor.row(0)[j] += change * factor.row(0)[0]; };
+    move(factor_);
+    if (unweighted_) move(*unweighted_);
+    if (decay_) move(decay_->squared);
   }
-  moved.origin_ = std::move(origin);
+  origin_ = origin;
+}
+
+Stream Stream::about(const Vector& origin) const {
+  Stream moved = *this;
+  moved.move_to(origin);
   return moved;
+}
+
+// Of the rows of both, which are under one scaling. Empty unless both have an origin.
+Vector Stream::mean_with(const Stream& other) const {
+  Vector mean = other.origin_.size() > 0 ? origin_ : Vector();
+  const double ours = factor_.statistics.weight_sum, theirs = other.factor_.statistics.weight_sum;
+  const double share = std::min(ours, theirs) / (ours + theirs);
+  const Stream &heavy = ours >= theirs ? *this : other, &light = ours >= theirs ? other : *this;
+  for (Index j = 1; j < mean.size(); ++j) {
+    const int exponent = factor_.statistics.column_exponent(j);
+    const auto own = [&](const Stream& part) {
+      return rescaled(part.origin_[j], -exponent) + mean_of(part.factor_, j);
+    };
+    const double start = own(heavy), largest = std::numeric_limits<double>::max();
+    mean[j] = std::clamp(rescaled(share > 0 ? start + (own(light) - start) * share : start, exponent),
+                         -largest, largest);
+  }
+  return mean;
 }
 
 std::optional<QrFactor> Stream::evenly_weighted() const {
@@ -134,18 +186,14 @@ Stream Stream::without_weights() const { return {evenly_weighted().value_or(fact
 void Stream::merge(Stream other) {
   if (other.factor_.columns() != factor_.columns() || other.factor_.width() != factor_.width())
     throw std::invalid_argument("the streams differ in shape");
+  if ((decay_ ? decay_->forget : 1) != (other.decay_ ? other.decay_->forget : 1))
+    throw std::invalid_argument("the streams forget at different rates");
+  if (decay_) return append(std::move(other));
   if (other.factor_.count() == 0) return;
   if (factor_.count() == 0) return void(*this = std::move(other));
 
-  Vector mean = other.origin_.size() > 0 ? origin_ : Vector();
-  const double ours = factor_.statistics.weight_sum, theirs = other.factor_.statistics.weight_sum;
-  const auto& [heavy, light] = ours >= theirs ? std::tie(*this, other) : std::tie(other, *this);
-  for (Index j = 1; j < mean.size(); ++j) {
-    const double start = heavy.origin_[j] + mean_of(heavy.factor_, j);
-    mean[j] = start + (light.origin_[j] + mean_of(light.factor_, j) - start) *
-                          (std::min(ours, theirs) / (ours + theirs));
-  }
-  *this = about(mean), other = other.about(mean);
+  const Vector mean = mean_with(other);
+  move_to(mean), other.move_to(mean);
 
   const RowStatistics &first = factor_.statistics, &second = other.factor_.statistics;
   if (std::max(first.weight_max, second.weight_max) / std::min(first.weight_min, second.weight_min) >
@@ -163,8 +211,13 @@ Stream Stream::with_response(Index response) const {
   Vector origin = origin_;
   if (origin.size() > 0) origin[p] = origin[p + response], origin.shrink(p + 1);
   const auto select = [&](const QrFactor& factor) { return select_columns(factor, range(0, p), chosen); };
+  std::optional<Decay> decay = decay_;
+  if (decay) {
+    decay->squared = select(decay->squared);
+    decay->silence[p] = decay->silence[p + response], decay->silence.shrink(p + 1);
+  }
   return {select(factor_), std::move(origin),
-          unweighted_ ? std::optional(select(*unweighted_)) : std::nullopt};
+          unweighted_ ? std::optional(select(*unweighted_)) : std::nullopt, std::move(decay)};
 }
 
 // With an origin, the first of `columns` must be the constant.
@@ -193,10 +246,21 @@ Stream::Solved Stream::solve_columns(std::span<const Index> columns, const Strea
                     .origin = origin.size() > 0 ? origin.data() : nullptr},
                    p > 0 && columns[0] == 0, ridge);
   QrFactor whole = add_penalty(source, select(factor_));
+  // The promise measures against the RMS of y in the data, which the heavy ridge row of a tiny column would
+  // hide.
+  if (!remote)
+    whole.statistics.weight_sum =
+        rescaled(factor_.statistics.weight_sum,
+                 2 * (factor_.statistics.root_exponent() - whole.statistics.root_exponent()));
+  for (Index j = 0; j < origin.size(); ++j)
+    origin[j] = rescaled(origin[j], -whole.statistics.column_exponent(j));
   Solution solution = solve_from_factor({source, {}, {}, {wanted, 0, 1}}, whole);
+  Matrix decayed_q;
+  if (decay_ && wanted.detail >= Detail::covariance)
+    decayed_q = times_cov_factor(decay_->squared, columns, solution);
   if (origin.size() > 0) restore_intercept(origin, solution);
   for (Index j = 1; j < origin.size(); ++j) whole.row(0)[j] += origin[j] * whole.row(0)[0];
-  return {std::move(solution), std::move(whole)};
+  return {std::move(solution), std::move(whole), std::move(decayed_q)};
 }
 
 // Columns that make the constant, such as a full set of dummies, serve as an intercept would. [1 X] then has
@@ -211,8 +275,8 @@ std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& pre
   };
   if (std::ranges::none_of(range(1, p + 1), is_dependent)) return {};
   wanted.detail = Detail::covariance;
-  Solution solution =
-      solve_columns(range(0, p + 1), {true, true, false}, nullptr, precision, nullptr, wanted).solution;
+  Solved solved = solve_columns(range(0, p + 1), {true, true, false}, nullptr, precision, nullptr, wanted);
+  Solution& solution = solved.solution;
   if (solution.rank != p || !std::isfinite(std::ranges::max(solution.error_bound))) return {};
 
   // The columns must give the constant as nearly as QR would know it, and without cancelling.
@@ -232,17 +296,13 @@ std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& pre
       cov_factor[j][s] = solution.cov_factor[j + 1][s] + share * solution.cov_factor[0][s];
   }
   solution.coef = std::move(coef), solution.cov_factor = std::move(cov_factor), solution.minimum_norm = {};
-  return Solved{std::move(solution), select_columns(given, range(1, p + 1), range(p + 1, factor_.width()))};
+  solved.factor = select_columns(given, range(1, p + 1), range(p + 1, factor_.width()));
+  return solved;
 }
 
-double Stream::solve(const StreamModel& model, const double* ridge, const Precision& precision,
-                     const RowSource::Remote* remote, const Results& results) const {
+Stream::Solved Stream::solve_model(const StreamModel& model, const double* ridge, const Precision& precision,
+                                   const RowSource::Remote* remote, const Results& results) const {
   const std::vector<Index> columns = range(!model.intercept, model.with_x ? factor_.columns() : 1);
-  const Index count = static_cast<Index>(factor_.count());
-  if (count == 0) {
-    for (Index c = 0; c < factor_.responses(); ++c) write_empty(results, c, std::ssize(columns), 0);
-    return 0;
-  }
   // Rereading gives the rows as they are, so it needs their own factor.
   const bool may_shift = origin_.size() > 0 && !remote && !model.of_ones;
   std::optional<Solved> solved;
@@ -261,9 +321,48 @@ double Stream::solve(const StreamModel& model, const double* ridge, const Precis
       solution.norm_error[c] = std::min(solution.norm_error[c], least / 8);
     if (solution.norm[c] <= solution.norm_error[c]) solution.norm[c] = 0;
   }
-  write(solution, solved->factor, count, precision, {results, 0, 1});
-  return std::accumulate(solution.error_bound.begin(), solution.error_bound.end(), 0.0,
-                         [](double a, double b) { return std::max(a, b); });
+  return std::move(*solved);
+}
+
+// For each of X's columns, an epsilon under which the rank rule applies tuning::wound_up_distance to the
+// column as it is measured from its mean.
+Vector Stream::wound_up_epsilon(const Precision& precision) const {
+  Vector epsilon(factor_.columns() - 1, uninitialized);
+  for (Index j = 1; j < factor_.columns(); ++j) {
+    const double length = factor_.length(j);
+    const double offset = rescaled(origin_[j], -factor_.statistics.column_exponent(j)) * factor_.row(0)[0];
+    epsilon[j - 1] =
+        std::max(precision.columns ? precision.columns[j - 1] : precision.design,
+                 length > 0 ? tuning::wound_up_distance / 2 * length / std::hypot(length, offset) : 0);
+  }
+  return epsilon;
+}
+
+StreamReport Stream::solve(const StreamModel& model, const double* ridge, const Precision& precision,
+                           const RowSource::Remote* remote, const Results& results) const {
+  const Index p = model.intercept + (model.with_x ? factor_.columns() - 1 : 0);
+  const Index count = static_cast<Index>(factor_.count());
+  if (count == 0) {
+    for (Index c = 0; c < factor_.responses(); ++c) write_empty(results, c, p, 0);
+    return {0, Matrix(factor_.columns(), 0)};
+  }
+  Vector heavier(ridge, ridge ? p : 0);
+  for (double& value : heavier)
+    value = std::min(value / std::max(idle_decay(), tuning::least_idle_decay),
+                     std::numeric_limits<double>::max());
+  if (ridge) ridge = heavier.data();
+  Solved solved = solve_model(model, ridge, precision, remote, results);
+
+  // A combination of columns that only long-faded rows determine is lost in the rounding of the later ones.
+  if (decay_ && model.with_x && factor_.columns() > 1 &&
+      worst_error(solved.solution) > tuning::wound_up_error) {
+    const Vector epsilon = wound_up_epsilon(precision);
+    Solved without = solve_model(
+        model, ridge, {std::ranges::max(epsilon), epsilon.data(), precision.response}, remote, results);
+    if (without.solution.rank < solved.solution.rank) solved = std::move(without);
+  }
+  write(solved.solution, solved.factor, count, precision, {results, 0, 1});
+  return {worst_error(solved.solution), std::move(solved.decayed_q)};
 }
 
 }  // namespace fastwls

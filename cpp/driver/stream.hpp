@@ -15,42 +15,78 @@ struct StreamModel {
   bool of_ones;  // each response is replaced by the constant
 };
 
+// How the rows of a Stream fade. Each row, present or not, multiplies the weights of those before it by
+// `forget`. The decay D is counted back from a row near the last present one, so that no run of absent rows
+// can make it underflow.
+struct Decay {
+  double forget;
+  double span, idle;       // the rows up to that one, and the absent rows since
+  double sum, square_sum;  // of D over the present rows
+  Vector silence;          // for each column, how far its size has faded since it was last anything but zero
+  QrFactor squared;        // under the weights D^2 W, with the origin and the scaling of the Stream's factor
+};
+
+struct StreamReport {
+  double error_bound;  // in the promise's measure
+  // Under decay, from Detail::covariance: sqrt(W) D X F, reduced to a few rows, where F is the first `rank`
+  // columns of Results::cov_factor.
+  Matrix decayed_q;
+};
+
 class Stream {
  public:
   // `rows` has an intercept. Throws InvalidValue.
   explicit Stream(const Rows& rows);
+  // The same, with `forget` below 1. The rank is then that of the weighted rows.
+  static Stream with_decay(const Rows& rows, double forget);
   // Throws std::invalid_argument if the parts do not belong together.
-  Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted);
+  Stream(QrFactor factor, Vector origin, std::optional<QrFactor> unweighted, std::optional<Decay> decay = {});
 
   // Of sqrt(W) ([1 X Y] - origin). Measuring from near the mean keeps the digits of time stamps and the like.
   const QrFactor& factor() const { return factor_; }
-  // Empty if the data or the weights need scaling.
+  // Empty if the data or the weights need scaling, and there is no decay.
   const Vector& origin() const { return origin_; }
   // The same under equal weights. It is held only where the weights are too unequal for `factor` to stand in.
   const std::optional<QrFactor>& unweighted() const { return unweighted_; }
 
+  const std::optional<Decay>& decay() const { return decay_; }
+  // What the latest absent rows have multiplied the weights by, which `factor` leaves out.
+  double idle_decay() const;
+
+  // Under decay, the other's rows are the later ones.
   void merge(Stream other);
   Stream with_response(Index response) const;
   // The same rows under equal weights, as nearly as that is known.
   Stream without_weights() const;
 
-  // `precision` and `ridge` have an entry for each of X's columns and of the model's, in that order. Returns
-  // a bound on the error in the promise's measure, which with `remote` meets the promise.
-  double solve(const StreamModel& model, const double* ridge, const Precision& precision,
-               const RowSource::Remote* remote, const Results& results) const;
+  // `precision` and `ridge` have an entry for each of X's columns and of the model's, in that order. With
+  // `remote` the error meets the promise.
+  StreamReport solve(const StreamModel& model, const double* ridge, const Precision& precision,
+                     const RowSource::Remote* remote, const Results& results) const;
 
  private:
   struct Solved;
+  static QrFactor factor_near_mean(const Rows& rows, Vector& origin);
+  Solved solve_model(const StreamModel& model, const double* ridge, const Precision& precision,
+                     const RowSource::Remote* remote, const Results& wanted) const;
+  Vector wound_up_epsilon(const Precision& precision) const;
   Solved solve_columns(std::span<const Index> columns, const StreamModel& model, const double* ridge,
                        const Precision& precision, const RowSource::Remote* remote,
                        const Results& wanted) const;
   std::optional<Solved> solve_by_own_constant(const Precision& precision, Results wanted) const;
   std::optional<QrFactor> evenly_weighted() const;
-  Stream about(Vector origin) const;
+  Stream about(const Vector& origin) const;
+  void move_to(const Vector& origin);
+  Vector mean_with(const Stream& other) const;
+
+  static Stream of_block(const Rows& rows, Index begin, Index end, double forget, const Vector& powers);
+  void append(Stream later);
+  void count_earlier(double present, double rows);
 
   QrFactor factor_;
   Vector origin_;
   std::optional<QrFactor> unweighted_;
+  std::optional<Decay> decay_;
 };
 
 }  // namespace fastwls

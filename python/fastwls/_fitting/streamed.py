@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.totals import find_constant, totals_of
 from .._errors import AccuracyWarning, warn
+from .._inference.decay import Decay
 from .._inference.exactness import Exactness, exactness_of, may_be_exact
 from .._inference.state import FitState, Model, Streamed
 from .._native import Detail
@@ -20,6 +21,7 @@ _MOST_ROUNDOFF = 2.0**-13
 
 def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
     layout, results = solver.factored.layout, solver.solve(Detail.COVARIANCE)
+    decay = _decay_of(solver)
 
     unweighted = StreamSolver(solver.factored.without_weights(), solver.intercept)
     constant = None
@@ -49,7 +51,25 @@ def fit_stream(solver: StreamSolver, scale: float | None) -> Fit:
         layout.column_epsilon,
         layout.axes,
     )
-    return Fit(FitState(model, source, results))
+    return Fit(FitState(model, source, results, decay))
+
+
+def _decay_of(solver: StreamSolver) -> Decay | None:
+    """Of the regression that it has just solved."""
+    members = []
+    for stream, q in zip(solver.factored.streams, solver.decayed_q, strict=True):
+        if (decay := stream.decay) is None:
+            return None
+        total, squared = (factor.fields()["weight_sum"] for factor in (stream.factor, decay.squared))
+        mean = squared / total if total else np.nan
+        root = np.zeros((solver.factored.layout.columns + solver.intercept, len(q)))
+        root[: q.shape[1]] = q.T
+        members += [
+            Decay(root, decay.sum, decay.square_sum, mean, decay.forget**decay.idle)
+        ] * stream.responses
+    return (
+        Decay(*map(np.array, zip(*members, strict=True))) if solver.factored.layout.responses else members[0]
+    )
 
 
 def _exactness(results: Solved, unweighted: StreamSolver) -> Exactness | None:

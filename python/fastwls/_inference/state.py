@@ -17,6 +17,7 @@ from .._input.problem import Problem
 from .._native import Array, Detail, SideConditions
 from .._solving.members import Solved
 from .covariance import Covariance, Sandwich, Wald
+from .decay import Decay
 from .equalities import Equalities, null_model, with_those_of_penalty
 from .exactness import Exactness, examine_rows, may_be_exact
 from .robust import Robust, estimate_sandwich
@@ -54,11 +55,13 @@ class Streamed(NamedTuple):
 class FitState:
     robust: Robust | None = None
 
-    def __init__(self, model: Model, source: FitData | Streamed, results: Solved) -> None:
-        self.model, self.source, self.results = model, source, results
+    def __init__(
+        self, model: Model, source: FitData | Streamed, results: Solved, decay: Decay | None = None
+    ) -> None:
+        self.model, self.source, self.results, self.decay = model, source, results, decay
 
     def with_robust(self, robust: Robust) -> FitState:
-        other = FitState(self.model, self.source, self.results)
+        other = FitState(self.model, self.source, self.results, self.decay)
         other.robust = robust
         return other
 
@@ -141,6 +144,13 @@ class FitState:
 
     @property
     def df_resid(self) -> Any:
+        return self._freedom * self.decay.idle if self.decay else self._freedom
+
+    @property
+    def _freedom(self) -> Any:
+        """The expected square of the residual's length, over the scale."""
+        if self.decay:
+            return self.decay.freedom(self.results)
         if self.model.side is None or not self.smoother:
             return self.nobs - self.free_parameters
         effective = self.nobs - self.results.nobs + self.smoother.residual_trace
@@ -151,13 +161,16 @@ class FitState:
         """The denominator's degrees of freedom in t and F tests; None under a known scale."""
         if self.sandwich:
             return self.sandwich.df
-        return self.df_resid if self.model.scale is None else None
+        if self.model.scale is not None:
+            return None
+        return self.decay.test_df(self.results) if self.decay else self.df_resid
 
     @cached_property
     def deviation(self) -> Any:
         """sqrt(scale) / 2**exponent, which turns Results.unit_stderr into standard errors."""
         if self.model.scale is None:
-            return np.where(self.df_resid > 0, self.with_norms.residual_norm / np.sqrt(self.df_resid), np.nan)
+            freedom = self._freedom
+            return np.where(freedom > 0, self.with_norms.residual_norm / np.sqrt(freedom), np.nan)
         return (
             np.ldexp(math.sqrt(self.model.scale), -self.with_norms.exponent)
             + 0 * self.with_norms.residual_norm
@@ -165,7 +178,12 @@ class FitState:
 
     @property
     def rss(self) -> Any:
-        return np.square(np.ldexp(self.with_norms.residual_norm, self.with_norms.exponent))
+        return np.square(np.ldexp(self._residual_norm, self.with_norms.exponent))
+
+    @property
+    def _residual_norm(self) -> Any:
+        norm = self.with_norms.residual_norm
+        return norm * np.sqrt(self.decay.idle) if self.decay else norm
 
     @property
     def scale(self) -> Any:
@@ -189,7 +207,10 @@ class FitState:
             return Covariance(self.results, None, self.sandwich, epsilon, self.equalities)
         if self.smoother:
             return Covariance(self.results, self.deviation, self.smoother.loadings, epsilon, self.equalities)
-        return Covariance(self.with_covariance, self._covariance_deviation, None, epsilon, self.equalities)
+        loadings = self.decay.loadings(self.with_covariance) if self.decay else None
+        return Covariance(
+            self.with_covariance, self._covariance_deviation, loadings, epsilon, self.equalities
+        )
 
     @property
     def _covariance_deviation(self) -> Any:
@@ -200,7 +221,7 @@ class FitState:
 
     @cached_property
     def stderr(self) -> Array:
-        if self.robust or self.smoother:
+        if self.robust or self.smoother or self.decay:
             return self.covariance.deviations(None)
         stderr: Array = self.with_covariance.unit_stderr * self._covariance_deviation[..., None]
         return stderr
@@ -281,8 +302,9 @@ class FitState:
 
     @property
     def r2_adj(self) -> Any:
-        adjusted = 1 - self.unexplained * (self.df_resid + self.df_model) / self.df_resid
-        return np.where(self.df_resid > 0, adjusted, np.nan)
+        freedom = self._freedom
+        total = self.decay.total_freedom(self.totals.has_constant) if self.decay else freedom + self.df_model
+        return np.where(freedom > 0, 1 - self.unexplained * total / freedom, np.nan)
 
     @cached_property
     def fvalue(self) -> Any:
@@ -293,15 +315,18 @@ class FitState:
         if self.equalities:
             is_allowed, origin, constant = null_model(self.data, totals.has_constant)
             is_defined = is_defined & is_allowed
-        if self.robust:
+        if self.robust or self.decay:
             statistic = self.covariance.distance_from_constant(self.results.coef - origin, constant)
-            statistic = np.where(self.is_exact, np.inf * self.total_norm, statistic)
+            if exactness := self.tested_exactness:
+                statistic = np.where(exactness.is_exact, np.inf * self.total_norm, statistic)
         else:
             statistic = np.square(self.total_norm / self.deviation) * np.maximum(1 - self.unexplained, 0)
         return np.where(is_defined, statistic / self.df_model, np.nan)
 
     @cached_property
     def loglik(self) -> Any:
+        if self.decay:  # which belongs to no likelihood
+            return np.full(np.shape(self.results.rank), np.nan)
         log_weights = 0
         if not self.model.frequency:
             log_weights = (
@@ -316,15 +341,18 @@ class FitState:
 
     @property
     def chi2(self) -> Any:
-        return np.square(self.with_norms.residual_norm / self.deviation) * (
-            np.nan if self.model.scale is None else 1
-        )
+        return np.square(self._residual_norm / self.deviation) * (np.nan if self.model.scale is None else 1)
+
+    @property
+    def chi2_df(self) -> Any:
+        """NaN under decay, where chi2 has no chi-squared distribution."""
+        return self.df_resid * np.nan if self.decay else self.df_resid
 
     @property
     def cond(self) -> Any:
         covariance = (
             Covariance(self.with_covariance, None, None, 0.0, self.equalities)
-            if self.smoother
+            if self.smoother or self.decay
             else self.covariance
         )
         return covariance.condition() + 0 * self.with_norms.residual_norm

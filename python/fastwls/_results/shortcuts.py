@@ -33,6 +33,7 @@ def _deviation(state: FitState) -> float | None:
         or results.unit_stderr is None
         or model.frequency
         or state.robust
+        or state.decay
         or model.side
     ):
         return None

@@ -74,7 +74,8 @@ class Statistics:
         lambda state: state.nobs, "The number of present rows; with frequency=True, the sum of the weights."
     )
     df_resid = Attribute(
-        lambda state: state.df_resid, "nobs less the sum of the leverages, which is rank in a plain fit."
+        lambda state: state.df_resid,
+        "nobs less the sum of the leverages, which is rank in a plain fit; faded rows count for less.",
     )
     rss = Attribute(lambda state: state.rss, "The weighted residual sum of squares, without any penalty.")
 
@@ -118,7 +119,7 @@ class Statistics:
     )
     chi2 = Attribute(lambda state: state.chi2, "rss / scale under a known scale, and otherwise NaN.")
     chi2_pvalue = PValue(
-        lambda state: distributions.chi2_pvalue(state.chi2, state.df_resid),
+        lambda state: distributions.chi2_pvalue(state.chi2, state.chi2_df),
         "The goodness of fit: P(chi-squared > chi2).",
     )
     cond = Attribute(

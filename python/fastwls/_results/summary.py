@@ -68,7 +68,10 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         return format(np.asarray(getattr(fit, name))[member], spec)
 
     state = fit._state
-    known, df = state.model.scale is not None, value("df_resid", ".6g" if state.smoother else "d")
+    known, df = (
+        state.model.scale is not None,
+        value("df_resid", ".6g" if state.smoother or state.decay else "d"),
+    )
     lines = [
         f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {df}, "
         f"{'known ' * known}scale {value('scale')}",
@@ -84,6 +87,8 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
     if state.smoother:
         effective = np.asarray(state.parameters)[member]
         lines.append(f"effective df {effective:.6g}; errors and tests leave out the penalty's bias")
+    if state.decay:
+        lines.append("old rows fade; errors and tests assume that the coefficients stay the same meanwhile")
     if state.robust:
         lines.append(f"robust errors: {state.robust}")
     if 0 < np.asarray(fit.rank)[member] < len(fit.names):

@@ -42,7 +42,18 @@ class Layout(NamedTuple):
         """Of X."""
         return len(self.column_epsilon)
 
+    def is_like(self, other: Layout) -> bool:
+        """Whether nothing differs but which argument first gave an axis."""
+
+        def plain(layout: Layout) -> tuple[Any, ...]:
+            axes = {key: known.value for key, known in (layout.axes or {}).items()}
+            return (*layout._replace(column_epsilon=layout.column_epsilon.tolist(), axes=None), axes)
+
+        return self is other or plain(self) == plain(other)
+
     def joined(self, other: Layout) -> Layout:
+        if other is self:
+            return self
         if self.columns != other.columns:
             raise ValueError(f"X has {other.columns} columns, but the earlier rows have {self.columns}")
         if self.responses != other.responses:
@@ -106,6 +117,7 @@ class FactoredRows(NamedTuple):
         return self._replace(streams=tuple(stream.without_weights() for stream in self.streams))
 
     def merged(self, other: FactoredRows) -> FactoredRows:
+        """Under decay, the other's rows are the later ones."""
         layout = self.layout.joined(other.layout)
         pairs = (
             (self.streams, other.streams)
@@ -127,13 +139,13 @@ def responses_of(problem: Problem, chosen: Sequence[int] | None = None) -> tuple
     return X[0], y if chosen is None else y[chosen[0] : chosen[-1] + 1], weights
 
 
-def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
+def layout_of(problem: Problem, is_weighted: bool) -> Layout:
     if problem.is_batch:
         raise ValueError("a chunk takes a 2-D X, of shape (n, p)")
     k = len(problem.y) if problem.has_responses else None
     if k == 0:
         raise ValueError("y has no responses")
-    layout = Layout(
+    return Layout(
         responses=k,
         names=problem.names,
         is_float32=problem.is_float32,
@@ -143,7 +155,11 @@ def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
         response_names=problem.response_names,
         axes=problem.axes and lasting(problem.axes),
     )
-    drop_missing = problem.options.drop_missing
+
+
+def factor_rows(problem: Problem, is_weighted: bool, forget: float = 1.0) -> FactoredRows:
+    layout = layout_of(problem, is_weighted)
+    k, drop_missing = layout.responses, problem.options.drop_missing
     parts: Sequence[Sequence[int] | None] = [None]
     if k and k > 1:
         own_weights = problem.weights is not None and problem.weights.shape[:-1] == (k,)
@@ -151,11 +167,34 @@ def factor_rows(problem: Problem, is_weighted: bool) -> FactoredRows:
             parts = [[response] for response in range(k)]
     try:
         streams = tuple(
-            _core.Stream.from_rows(*responses_of(problem, chosen), drop_missing) for chosen in parts
+            _core.Stream.from_rows(*responses_of(problem, chosen), drop_missing, forget) for chosen in parts
         )
     except _core.InvalidValue:
         raise explain(problem) from None
-    return FactoredRows(layout, streams, _exponent_sums(problem))
+    return FactoredRows(layout, streams, _exponent_sums(problem) if forget == 1 else 0)
+
+
+def no_recent_rows(layout: Layout, intercept: bool) -> _core.RecentRows:
+    """Return room for single rows that leave this layout as it is."""
+    epsilon = layout.column_epsilon.tolist() or [layout.response_epsilon]
+    return _core.RecentRows(
+        layout.columns,
+        layout.responses,
+        layout.is_float32,
+        layout.is_weighted,
+        min(epsilon),
+        max(epsilon),
+        layout.response_epsilon,
+        intercept,
+        _MOST_SILENT_ERROR,
+    )
+
+
+def factor_recent(rows: Array, layout: Layout, forget: float) -> FactoredRows:
+    """`rows` is the valid [X y weights] that RecentRows kept."""
+    X, y, weights = rows[:, : layout.columns], rows[:, layout.columns : -1].T, rows[:, -1]
+    sums = _exponent_sums(Problem(X, y if layout.responses else y[0], weights)) if forget == 1 else 0
+    return FactoredRows(layout, (_core.Stream.from_rows(X, y, weights, False, forget),), sums)
 
 
 def _exponent_sums(problem: Problem) -> Array:
@@ -176,6 +215,7 @@ class StreamSolver:
     def __init__(self, factored: FactoredRows, intercept: bool, reread: Reread | None = None) -> None:
         self.factored, self.intercept, self.reread = factored, intercept, reread
         self.error_bound = 0.0
+        self.decayed_q: list[Array] = []  # of each stream's latest regression; see StreamResults
 
     def regress(
         self,
@@ -187,7 +227,7 @@ class StreamSolver:
         of_ones: bool = False,
     ) -> Solved:
         """Regress the responses, or else a column of ones, on the chosen columns."""
-        parts, first = [], 0
+        parts, first, self.decayed_q = [], 0, []
         layout = self.factored.layout
         for stream in self.factored.streams:
             chosen = range(first, first := first + stream.responses)
@@ -208,6 +248,7 @@ class StreamSolver:
             )
             self.error_bound = max(self.error_bound, solved.error_bound)
             parts.append(solved.results)
+            self.decayed_q.append(solved.decayed_q)
         if layout.responses:
             return joined(parts, np.concatenate)
         return joined(parts, lambda values: np.concatenate(values)[0])

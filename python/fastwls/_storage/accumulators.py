@@ -24,17 +24,28 @@ _FACTOR_KEYS = {
 }
 
 
-def save_accumulator(intercept: bool, parts: dict[int, FactoredRows]) -> State:
+_DECAY_KEYS = {
+    "span": "rows_before",
+    "idle": "rows_since",
+    "sum": "sum",
+    "square_sum": "square_sum",
+    "silence": "silence",
+}
+
+
+def save_accumulator(intercept: bool, forget: float, parts: dict[int, FactoredRows]) -> State:
     return {
         "version": VERSION,
         "intercept": intercept,
+        "forget": forget,
         "parts": [_save_part(*item) for item in parts.items()],
     }
 
 
-def load_accumulator(state: State) -> tuple[bool, dict[int, FactoredRows]]:
+def load_accumulator(state: State) -> tuple[bool, float, dict[int, FactoredRows]]:
     state = current_accumulator(state)
-    return state["intercept"], {part["depth"]: _load_part(part) for part in state["parts"]}
+    forget = state.get("forget", 1.0)
+    return state["intercept"], forget, {part["depth"]: _load_part(part, forget) for part in state["parts"]}
 
 
 def _save_part(depth: int, part: FactoredRows) -> State:
@@ -55,13 +66,14 @@ def _save_part(depth: int, part: FactoredRows) -> State:
                 "origin": stream.origin,
                 "weighted": _save_factor(stream.factor),
                 "unweighted": _save_factor(stream.unweighted),
+                "decay": _save_decay(stream.decay),
             }
             for stream in part.streams
         ],
     }
 
 
-def _load_part(part: State) -> FactoredRows:
+def _load_part(part: State, forget: float) -> FactoredRows:
     layout = Layout(
         responses=part["responses"],
         names=part["column_names"],
@@ -73,10 +85,30 @@ def _load_part(part: State) -> FactoredRows:
         axes=load_axes(part.get("axes", [])),
     )
     streams = (
-        _core.Stream(_load_factor(saved["weighted"]), saved["origin"], _load_factor(saved["unweighted"]))
+        _core.Stream(
+            _load_factor(saved["weighted"]),
+            saved["origin"],
+            _load_factor(saved["unweighted"]),
+            _load_decay(saved.get("decay"), forget),
+        )
         for saved in part["summaries"]
     )
     return FactoredRows(layout, tuple(streams), part.get("exponent_sums", 0))
+
+
+def _save_decay(decay: _core.Decay | None) -> State | None:
+    if decay is None:
+        return None
+    return {key: getattr(decay, field) for field, key in _DECAY_KEYS.items()} | {
+        "squared": _save_factor(decay.squared)
+    }
+
+
+def _load_decay(saved: State | None, forget: float) -> _core.Decay | None:
+    if saved is None:
+        return None
+    fields = {field: saved[key] for field, key in _DECAY_KEYS.items()}
+    return _core.Decay(forget=forget, squared=_load_factor(saved["squared"]), **fields)
 
 
 def _save_factor(factor: _core.Factor | None) -> State | None:

@@ -11,6 +11,7 @@ from .._data.rows import FitData
 from .._data.totals import Totals
 from .._data.whitened import Whitened
 from .._data.windows import Windows
+from .._inference.decay import Decay
 from .._inference.exactness import Exactness
 from .._inference.robust import Robust
 from .._inference.state import FitState, Model, Streamed
@@ -65,6 +66,7 @@ _TOTALS_KEYS = {
     "residual_norm": "null_norm",
     "exponent": "null_exponent",
 }
+_DECAY_KEYS = {"root": "root", "sum": "sum", "square_sum": "square_sum", "mean": "mean", "idle": "idle"}
 _EXACTNESS_KEYS = {"is_exact": "exact", "is_flat": "flat", "coef": "coef", "error_factor": "error_factor"}
 
 
@@ -82,6 +84,7 @@ def save_fit(state: FitState) -> State:
         **_stored(state.model, _MODEL_KEYS),
         "robust": state.robust and _stored(state.robust, _ROBUST_KEYS),
         "side_conditions": state.model.side and _stored(state.model.side, _SIDE_KEYS),
+        "decay": state.decay and _stored(state.decay, _DECAY_KEYS),
         "solution": _stored(state.results, _SOLUTION_KEYS),
         "data": _save_data(state.source),
     }
@@ -92,7 +95,8 @@ def load_fit(saved: State) -> FitState:
     side = saved.get("side_conditions")
     model = Model(**_fields(saved, _MODEL_KEYS), side=side and SideConditions(**_fields(side, _SIDE_KEYS)))
     results = MemberResults(**_fields(saved["solution"], _SOLUTION_KEYS))
-    state = FitState(model, _load_data(saved["data"], model), results)
+    decay = Decay(**_fields(saved["decay"], _DECAY_KEYS)) if saved.get("decay") else None
+    state = FitState(model, _load_data(saved["data"], model), results, decay)
     return state.with_robust(Robust(**_fields(saved["robust"], _ROBUST_KEYS))) if saved["robust"] else state
 
 
