@@ -178,6 +178,40 @@ def test_wind_up_never_gives_garbage(kind):
     assert [warning.category for warning in caught] == [fastwls.RankWarning]
 
 
+@pytest.mark.filterwarnings("ignore::fastwls.RankWarning", "ignore::fastwls.AccuracyWarning")
+def test_a_trend_in_time_stamps_does_not_hide_wind_up():
+    X, y, _ = ordinary(1000, 3)
+    X[100:, 0], X[:, 2] = X[100:, 1], 1.7e9 + np.arange(len(y))
+    y += np.arange(len(y))
+    accumulator = by_rows(X[:100], y[:100], forget=0.9, intercept=True)
+    for n in range(100, len(y)):
+        assert np.abs(accumulator.add_row(X[n], y[n]).solve()[1:]).max() < 100
+
+
+@each_way
+@pytest.mark.parametrize("silence", [500, 2000, 5000])
+def test_a_ridge_prevents_wind_up(fill, silence):
+    X, y = silent_dummy(silence)
+    coef = fill(X[:, 0], y, forget=0.9, intercept=True).solve(ridge=1)
+    assert_allclose(coef, direct(X[:, :1], y, 1, 0.9, True, 1), atol=1e-13)
+
+
+@each_way
+@pytest.mark.parametrize("start", [0, 1.7e9])
+@pytest.mark.parametrize("silent", [0, 2])
+def test_one_of_a_full_set_of_dummies_goes_silent(fill, start, silent, recwarn):
+    warnings.simplefilter("always")
+    rng, n = np.random.default_rng(0), 1500
+    level = (silent + 1 + rng.integers(0, np.where(np.arange(n) < 50, 3, 2))) % 3
+    X = np.column_stack([np.eye(3)[level], start + np.arange(n)])
+    y = level + 0.1 * np.arange(n) + 0.1 * rng.normal(size=n)
+    for end in range(100, n, 50):
+        recwarn.clear()
+        coef, expected = fill(X[:end], y[:end], forget=0.9).solve(), direct(X[:end], y[:end], forget=0.9)
+        assert_allclose(coef[3], expected[3], rtol=1e-4)
+        assert recwarn or np.allclose(coef, expected, 1e-8, 1e-8)
+
+
 @each_way
 def test_absent_rows_age_the_others(fill):
     X, y, w = ordinary(30_000, 2)

@@ -159,6 +159,7 @@ bool RecursiveSolver::solve_triangle(const QrFactor& factor, Index constant, dou
     const bool is_shifted = constant >= 0 && origin_.size() > 0;
     const auto is_certain = [&] {
       const auto found = conditioning(factor, first, length2);
+      if (forget_ < 1 && is_wound_up(found.condition, lengths.residual, lengths.y)) return false;
       // Under decay the rank is that of the weighted rows.
       return (forget_ < 1 ? proves_full_rank(found.amplification, 1.0, rows.weight_sum, precision_)
                           : proves_full_rank(found.amplification, rows.count, weight_max_, precision_)) &&

@@ -274,6 +274,12 @@ std::optional<Stream::Solved> Stream::solve_by_own_constant(const Precision& pre
     return std::abs(factor_.row(j)[j]) <= tuning::rank_tolerance * given.length(j);
   };
   if (std::ranges::none_of(range(1, p + 1), is_dependent)) return {};
+  // A long-silent column's share would be lost in rounding, unless a single column is the constant.
+  const auto is_silent = [&](Index j) { return decay_->silence[j] < tuning::least_sharing_column; };
+  const auto is_constant = [&](Index j) { return factor_.length(j) == 0; };
+  if (decay_ && std::ranges::any_of(range(1, p + 1), is_silent) &&
+      std::ranges::none_of(range(1, p + 1), is_constant))
+    return {};
   wanted.detail = Detail::covariance;
   Solved solved = solve_columns(range(0, p + 1), {true, true, false}, nullptr, precision, nullptr, wanted);
   Solution& solution = solved.solution;
@@ -326,15 +332,22 @@ Stream::Solved Stream::solve_model(const StreamModel& model, const double* ridge
 
 // For each of X's columns, an epsilon under which the rank rule applies tuning::wound_up_distance to the
 // column as it is measured from its mean.
-Vector Stream::wound_up_epsilon(const Precision& precision) const {
+Vector Stream::wound_up_epsilon(const Precision& precision, bool intercept) const {
   Vector epsilon(factor_.columns() - 1, uninitialized);
+  bool has_constant = intercept;
+  double finest = tuning::wound_up_distance;
   for (Index j = 1; j < factor_.columns(); ++j) {
     const double length = factor_.length(j);
     const double offset = rescaled(origin_[j], -factor_.statistics.column_exponent(j)) * factor_.row(0)[0];
-    epsilon[j - 1] =
-        std::max(precision.columns ? precision.columns[j - 1] : precision.design,
-                 length > 0 ? tuning::wound_up_distance / 2 * length / std::hypot(length, offset) : 0);
+    epsilon[j - 1] = length > 0 ? tuning::wound_up_distance / 2 * length / std::hypot(length, offset) : 0;
+    has_constant |= length == 0 && offset != 0;
+    if (length > 0) finest = std::min(finest, epsilon[j - 1]);
   }
+  // With no constant, a column that is far from zero would pass for one, and dummies would seem to depend on
+  // it.
+  for (Index j = 0; j < epsilon.size(); ++j)
+    epsilon[j] = std::max(precision.columns ? precision.columns[j] : precision.design,
+                          has_constant ? epsilon[j] : finest);
   return epsilon;
 }
 
@@ -354,9 +367,14 @@ StreamReport Stream::solve(const StreamModel& model, const double* ridge, const 
   Solved solved = solve_model(model, ridge, precision, remote, results);
 
   // A combination of columns that only long-faded rows determine is lost in the rounding of the later ones.
+  const auto is_swamped = [&](Index c) {
+    return solved.solution.error_bound[c] > tuning::wound_up_error ||
+           is_wound_up(solved.solution.condition, std::sqrt(factor_.squares()[c]),
+                       factor_.length(factor_.columns() + c));
+  };
   if (decay_ && model.with_x && factor_.columns() > 1 &&
-      worst_error(solved.solution) > tuning::wound_up_error) {
-    const Vector epsilon = wound_up_epsilon(precision);
+      std::ranges::any_of(range(0, factor_.responses()), is_swamped)) {
+    const Vector epsilon = wound_up_epsilon(precision, model.intercept);
     Solved without = solve_model(
         model, ridge, {std::ranges::max(epsilon), epsilon.data(), precision.response}, remote, results);
     if (without.solution.rank < solved.solution.rank) solved = std::move(without);

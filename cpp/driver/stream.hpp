@@ -26,6 +26,12 @@ struct Decay {
   QrFactor squared;        // under the weights D^2 W, with the origin and the scaling of the Stream's factor
 };
 
+// Whether decay has left columns so nearly dependent that rounding, which tilts them towards the residual,
+// swamps their coefficients. The promise's measure can miss that beside the huge terms of a time stamp.
+inline bool is_wound_up(double condition, double residual, double y_length) {
+  return tuning::kernel_backward_error * condition * condition * residual > tuning::wound_up_error * y_length;
+}
+
 struct StreamReport {
   double error_bound;  // in the promise's measure
   // Under decay, from Detail::covariance: sqrt(W) D X F, reduced to a few rows, where F is the first `rank`
@@ -69,7 +75,7 @@ class Stream {
   static QrFactor factor_near_mean(const Rows& rows, Vector& origin);
   Solved solve_model(const StreamModel& model, const double* ridge, const Precision& precision,
                      const RowSource::Remote* remote, const Results& wanted) const;
-  Vector wound_up_epsilon(const Precision& precision) const;
+  Vector wound_up_epsilon(const Precision& precision, bool intercept) const;
   Solved solve_columns(std::span<const Index> columns, const StreamModel& model, const double* ridge,
                        const Precision& precision, const RowSource::Remote* remote,
                        const Results& wanted) const;
@@ -81,6 +87,8 @@ class Stream {
 
   static Stream of_block(const Rows& rows, Index begin, Index end, double forget, const Vector& powers);
   void append(Stream later);
+  void forget_exposed_columns();
+  void forget_column(Index j);
   void count_earlier(double present, double rows);
 
   QrFactor factor_;

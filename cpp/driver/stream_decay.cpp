@@ -165,7 +165,7 @@ void Stream::append(Stream later) {
       theirs.silence[j] = ours.silence[j] * shrink;
       if (theirs.silence[j] < tuning::forgotten_column ||
           first.sizes[j] * shrink < std::numeric_limits<double>::min())
-        clear_column(factor_, j), clear_column(ours.squared, j), origin_[j] = 0;
+        forget_column(j);
     }
     both.sizes[j] = std::max(both.sizes[j], first.sizes[j] * shrink);
   }
@@ -179,8 +179,26 @@ void Stream::append(Stream later) {
     into.statistics.weight_sum += other.statistics.weight_sum;
     rotate_in(into, other);
   }
+  later.forget_exposed_columns();
   theirs.sum += ours.sum * root * root, theirs.square_sum += ours.square_sum * std::pow(root, 4);
   *this = std::move(later);
+}
+
+// If a column depends on earlier ones, as the last of a full set of dummies does on the constant, its pivot
+// is only rounding, and lets the heavy rows into the light ones.
+void Stream::forget_exposed_columns() {
+  if (std::ranges::min(decay_->silence) >= tuning::forgotten_exposed_column) return;
+  bool is_exposed = false;
+  for (Index j = 1; j < factor_.columns(); ++j)
+    is_exposed |= std::abs(factor_.row(j)[j]) < tuning::exposing_pivot * factor_.length(j);
+  for (Index j = 1; is_exposed && j < factor_.columns(); ++j) {
+    if (decay_->silence[j] < tuning::forgotten_exposed_column) forget_column(j);
+  }
+}
+
+void Stream::forget_column(Index j) {
+  clear_column(factor_, j), clear_column(decay_->squared, j);
+  origin_[j] = 0;
 }
 
 double Stream::idle_decay() const { return decay_ ? std::pow(decay_->forget, decay_->idle) : 1; }

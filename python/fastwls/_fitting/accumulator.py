@@ -12,7 +12,7 @@ from .._input.arrays import coerce
 from .._input.coerced import unmasked
 from .._input.companions import as_ridge
 from .._input.problem import drops_missing, prepare
-from .._input.row import prepare_row
+from .._input.row import coerce_row, prepare_row
 from .._native import Array, Detail, SolveOptions
 from .._results.fit import Fit
 from .._solving.streams import (
@@ -165,11 +165,14 @@ class Accumulator:
 
     def _add_any_row(self, x: Any, y: Any, weight: Any) -> None:
         """For the first row, one that needs coercing or explaining, and one for which there is no room."""
-        problem = prepare_row(x, y, weight, *self._names())
+        row = coerce_row(x, y, weight, *self._names())
+        if self._recent is not None and (plain := row.plain()) and add_recent(self._recent, *plain):
+            return
+        problem = prepare_row(row)
         weights, earlier = problem.weights, self._layout
         layout = _joined(earlier, layout_of(problem, weights is not None))
         if earlier and layout.is_like(earlier) and (weights is None or weights.size == 1):
-            plain = problem.X.ravel(), problem.y.T[0], 1.0 if weights is None else weights.item()
+            plain = [problem.X.ravel(), problem.y.T[0], 1.0 if weights is None else weights.item()]
             if self._recent is not None and add_recent(self._recent, *plain):
                 return
             if add_recent(self._restart(earlier), *plain):

@@ -1,8 +1,8 @@
-"""`prepare_row`: from one row's x, y and weight to a problem."""
+"""From one row's x, y and weight to a problem."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,32 @@ from .problem import Problem, prepare
 Names = tuple[Any, ...] | None
 
 
-def prepare_row(x: Any, y: Any, weight: Any, names: Names, response_names: Names) -> Problem:
-    """Return a problem of one valid row. Labels are matched to the `names` of the earlier rows' columns."""
-    design = _entries(x, "x", names, "columns")
-    response = _entries(y, "y", response_names, "responses")
-    scale = _entries(weight, "weight", response_names, "responses")
+class Row(NamedTuple):
+    x: CoercedArray
+    y: CoercedArray
+    weight: CoercedArray
+
+    def plain(self) -> list[Any] | None:
+        """The three values, unless their containers have more to say of them."""
+        if any(
+            part.mask is not None or part.epsilon is not None or part.units or any(part.axes) for part in self
+        ):
+            return None
+        return [part.values[()] for part in self]
+
+
+def coerce_row(x: Any, y: Any, weight: Any, names: Names, response_names: Names) -> Row:
+    """Labels are matched to the names of the earlier rows' columns and responses, if they have any."""
+    return Row(
+        _entries(x, "x", names, "columns"),
+        _entries(y, "y", response_names, "responses"),
+        _entries(weight, "weight", response_names, "responses"),
+    )
+
+
+def prepare_row(row: Row) -> Problem:
+    """Return a problem of this one row, or name the value that is invalid."""
+    design, response, scale = row
     if scale.values.shape not in ((), response.values.shape):
         raise ValueError(
             f"weight has shape {scale.values.shape}; expected one number, or one for each entry of y"
