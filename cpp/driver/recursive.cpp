@@ -18,6 +18,7 @@ RecursiveSolver::RecursiveSolver(const Stream& earlier, bool intercept, const Pr
       weight_max_(plain_.statistics.scaled_weight(plain_.statistics.weight_max)),
       intercept_(intercept),
       is_in_range_(plain_.count() > 0),
+      is_exposed_(!intercept && earlier.exposure_error() > 0),
       precision_(precision) {
   for (Index j = 0; j < plain_.width(); ++j) {
     unit_[j] = std::ldexp(1.0, -plain_.statistics.column_exponent(j));
@@ -88,7 +89,7 @@ Index RecursiveSolver::constant_column() const {
 }
 
 bool RecursiveSolver::solve(const double* ridge, double tolerance, double* coef) {
-  if (!is_in_range_) return false;
+  if (!is_in_range_ || (is_exposed_ && !ridge)) return false;
   const QrFactor& factor = with_ridge(ridge);
   if (intercept_) return solve_triangle(factor, 0, tolerance, coef);
 

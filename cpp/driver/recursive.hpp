@@ -31,7 +31,7 @@ class RecursiveSolver {
   QrFactor model_;               // room for the factor of a model with no intercept
   Vector origin_, size_, unit_;  // a value times its column's unit is scaled
   double root_unit_, forget_, growth_, weight_max_;
-  bool intercept_, is_in_range_;
+  bool intercept_, is_in_range_, is_exposed_;
   Precision precision_;
   Index updates_ = 0;
 

@@ -380,7 +380,8 @@ StreamReport Stream::solve(const StreamModel& model, const double* ridge, const 
     if (without.solution.rank < solved.solution.rank) solved = std::move(without);
   }
   write(solved.solution, solved.factor, count, precision, {results, 0, 1});
-  return {worst_error(solved.solution), std::move(solved.decayed_q)};
+  return {std::max(worst_error(solved.solution), model.intercept || ridge ? 0 : exposure_error()),
+          std::move(solved.decayed_q)};
 }
 
 }  // namespace fastwls

@@ -58,6 +58,9 @@ class Stream {
   const std::optional<Decay>& decay() const { return decay_; }
   // What the latest absent rows have multiplied the weights by, which `factor` leaves out.
   double idle_decay() const;
+  // The error of a silent column's coefficient that comes from a dependence in [1 X]. The bound of a model
+  // with no intercept cannot see it. Zero if it is negligible.
+  double exposure_error() const;
 
   // Under decay, the other's rows are the later ones.
   void merge(Stream other);
@@ -87,6 +90,7 @@ class Stream {
 
   static Stream of_block(const Rows& rows, Index begin, Index end, double forget, const Vector& powers);
   void append(Stream later);
+  bool has_exposing_pivot() const;
   void forget_exposed_columns();
   void forget_column(Index j);
   void count_earlier(double present, double rows);

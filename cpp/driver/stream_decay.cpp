@@ -186,12 +186,25 @@ void Stream::append(Stream later) {
 
 // If a column depends on earlier ones, as the last of a full set of dummies does on the constant, its pivot
 // is only rounding, and lets the heavy rows into the light ones.
+bool Stream::has_exposing_pivot() const {
+  for (Index j = 1; j < factor_.columns(); ++j) {
+    if (std::abs(factor_.row(j)[j]) < tuning::exposing_pivot * factor_.length(j)) return true;
+  }
+  return false;
+}
+
+double Stream::exposure_error() const {
+  double faintest = 1;
+  for (Index j = 1; decay_ && j < factor_.columns(); ++j) {
+    if (factor_.statistics.sizes[j] > 0) faintest = std::min(faintest, decay_->silence[j]);
+  }
+  const double error = std::pow(tuning::exposure_roundoff / faintest, 2);
+  return error > tuning::coef_tolerance && has_exposing_pivot() ? error : 0;
+}
+
 void Stream::forget_exposed_columns() {
-  if (std::ranges::min(decay_->silence) >= tuning::forgotten_exposed_column) return;
-  bool is_exposed = false;
-  for (Index j = 1; j < factor_.columns(); ++j)
-    is_exposed |= std::abs(factor_.row(j)[j]) < tuning::exposing_pivot * factor_.length(j);
-  for (Index j = 1; is_exposed && j < factor_.columns(); ++j) {
+  if (exposure_error() == 0) return;
+  for (Index j = 1; j < factor_.columns(); ++j) {
     if (decay_->silence[j] < tuning::forgotten_exposed_column) forget_column(j);
   }
 }
