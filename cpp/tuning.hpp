@@ -164,6 +164,33 @@ inline constexpr double mild_root_ratio = 64;
 // A stream keeps an unweighted factor too beyond this ratio of weights. Up to it they move a distance between
 // columns by at most 2^10, which leaves an exact dependence (2^-53) below rank_tolerance.
 inline constexpr double mild_weight_ratio = 0x1p20;
+
+// ---- Streams that forget, and single rows ----
+
+// Householder QR takes rows in blocks over which the weights decay by no more than this, which costs the
+// oldest of them five bits; and of no more than this many values, since a block is copied.
+inline constexpr double block_decay = 0x1p-10;
+inline constexpr Index decay_block_values = 1 << 18;
+// Roots of the decay at which earlier rows, and a column that has been zero ever since, count as gone. The
+// column's entries in the heavy rows, and under the squared decay, are the square of its root.
+inline constexpr double forgotten_rows = 0x1p-500, forgotten_column = 0x1p-256;
+// Beside a pivot that is below the first part of its column's length, a silent column's coefficient is off by
+// the square of the second over its root. It is forgotten at the third, before that passes a few millionths.
+inline constexpr double exposing_pivot = 0x1p-26, exposure_roundoff = 256 * unit_roundoff,
+                        forgotten_exposed_column = 0x1p-36;
+// A silent column's share in a constant that several make is off by the backward error over its root.
+inline constexpr double least_sharing_column = 0x1p-14;
+// Absent rows make a ridge heavier beside the data. By this decay it has long been all that counts.
+inline constexpr double least_idle_decay = 0x1p-400;
+// Where decay has left columns so nearly dependent that the error may pass the first number, those within the
+// second of the others' span count as dependent. The error is about the backward error over its square.
+inline constexpr double wound_up_error = 1e-3, wound_up_distance = 0x1p-16;
+// Single rows are factored together once there are this many, or this many for each column. That spreads the
+// O(p^3) of merging, and limits the rounding errors of updates by one row.
+inline constexpr Index recent_rows = 512, recent_rows_per_column = 4;
+// Where several columns make the constant, updates by one row must be this certain. Their bound is then about
+// a hundred times their error, so they still keep twelve digits.
+inline constexpr double recursive_constant_tolerance = 1e-10;
 // A sum in a null vector is zero if it is this small beside its terms. Half the digits of a double allow for
 // the error of a relation, which grows with the conditioning.
 inline constexpr double cancelled_sum = 1e-9;

@@ -20,6 +20,7 @@ from . import (
     ordinary,
     partitions,
     real,
+    recursive,
     shapes,
     sparse,
 )
@@ -39,6 +40,7 @@ _OF_CASES = [
     kept.kept,
     inference.fits,
     partitions.partitions,
+    recursive.recursive,
     ecosystem.ecosystem,
     inputs.inputs,
     dropins.losses,

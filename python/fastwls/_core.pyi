@@ -273,6 +273,29 @@ class Pass:
     def merge(self, first: _Doubles, second: _Doubles, /) -> _Doubles: ...
 
 @final
+class Decay:
+    """How the rows of a Stream fade; cpp/driver/stream.hpp defines the fields."""
+
+    forget: float
+    span: float
+    idle: float
+    sum: float
+    square_sum: float
+    silence: _Doubles
+    squared: Factor
+    def __init__(
+        self,
+        *,
+        forget: float,
+        span: float,
+        idle: float,
+        sum: float,
+        square_sum: float,
+        silence: _Array,
+        squared: Factor,
+    ) -> None: ...
+
+@final
 class Stream:
     """Rows reduced to the triangular factor of [1 X y'], where y is (k, n)."""
 
@@ -281,9 +304,14 @@ class Stream:
     factor: Factor
     origin: _Doubles | None
     unweighted: Factor | None
-    def __init__(self, factor: Factor, origin: _Array | None, unweighted: Factor | None, /) -> None: ...
+    decay: Decay | None
+    def __init__(
+        self, factor: Factor, origin: _Array | None, unweighted: Factor | None, decay: Decay | None, /
+    ) -> None: ...
     @staticmethod
-    def from_rows(X: _Array, y: _Array, weights: _Array | None, drop_missing: bool, /) -> Stream: ...
+    def from_rows(
+        X: _Array, y: _Array, weights: _Array | None, drop_missing: bool, forget: float, /
+    ) -> Stream: ...
     def merged(self, other: Stream, /) -> Stream: ...
     def with_response(self, response: int, /) -> Stream: ...
     def without_weights(self) -> Stream: ...
@@ -292,6 +320,34 @@ class Stream:
 class StreamResults:
     results: Results
     error_bound: float  # the worst response's, in the promise's measure
+    decayed_q: _Doubles  # with a covariance under decay D: sqrt(W) D X cov_factor, reduced to a few rows
+
+@final
+class RecentRows:
+    """Single rows that have yet to be factored, and the solution of earlier streams together with them."""
+
+    is_following: bool
+    def __init__(
+        self,
+        columns: int,
+        responses: int | None,
+        is_float32: bool,
+        is_weighted: bool,
+        finest_epsilon: float,
+        coarsest_epsilon: float,
+        response_epsilon: float,
+        intercept: bool,
+        tolerance: float,
+        /,
+    ) -> None: ...
+    def follow(self, earlier: tuple[Stream, ...], /) -> None: ...
+    def rows(self) -> _Doubles: ...
+
+def add_recent(recent: RecentRows, x: object, y: object, weight: object, /) -> bool:
+    """Return False, with nothing changed, unless the row is plain and valid and there is room for it."""
+
+def solve_recent(recent: RecentRows, ridge: object, /) -> _Array | None:
+    """Return None unless it follows streams, the ridge is plain and valid, and the answer is certain."""
 
 def solve_stream(
     stream: Stream,
