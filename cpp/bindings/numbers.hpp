@@ -3,7 +3,7 @@
 
 #include "bindings/arrays.hpp"
 
-namespace fastwls::bindings::numbers {
+namespace fastwls::bindings {
 
 template <class T>
 bool is_numpy_scalar(py::handle object) {
@@ -44,4 +44,4 @@ inline PyMethodDef fast_function(const char* name,
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr};
 }
 
-}  // namespace fastwls::bindings::numbers
+}  // namespace fastwls::bindings

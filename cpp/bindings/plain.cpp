@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/call.hpp"
+#include "bindings/numbers.hpp"
 #include "bindings/side_conditions.hpp"
 #include "driver/responses.hpp"
 #include "support/errors.hpp"
@@ -17,40 +18,6 @@ struct Plain {
   bool has_responses;  // X and y are both 2-D
   bool is_float32;
 };
-
-template <class T>
-bool is_numpy_scalar(py::handle object) {
-  static const py::handle type = py::dtype::of<T>().attr("type");
-  return py::type::handle_of(object).is(type);
-}
-
-// Of a number that NumPy would store as float64 or int64. Subclasses may carry units, and are declined.
-std::optional<double> element_value(py::handle object) {
-  if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
-  if (PyLong_CheckExact(object.ptr())) {
-    int overflow;
-    const long long value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-    return overflow ? std::nullopt : std::optional(static_cast<double>(value));
-  }
-  if (is_numpy_scalar<double>(object) || is_numpy_scalar<std::int64_t>(object))
-    return PyFloat_AsDouble(object.ptr());
-  return {};
-}
-
-// Of an option, whose type has no bearing on that of the results.
-std::optional<double> scalar_value(py::handle object) {
-  if (const auto value = element_value(object)) return value;
-  if (is_numpy_scalar<float>(object) || is_numpy_scalar<std::int32_t>(object))
-    return PyFloat_AsDouble(object.ptr());
-  return {};
-}
-
-// Empty unless it is exactly a list or a tuple.
-std::span<PyObject*> items_of(py::handle object) {
-  if (!PyList_CheckExact(object.ptr()) && !PyTuple_CheckExact(object.ptr())) return {};
-  return {PySequence_Fast_ITEMS(object.ptr()),
-          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(object.ptr()))};
-}
 
 // A list of numbers, or of equally long lists of them, as an array. Anything else stays as it is.
 py::object unlisted(py::handle object) {
@@ -309,10 +276,6 @@ PyObject* fast_call(PyObject*, PyObject* const* given, Py_ssize_t count) {
     py::detail::try_translate_exceptions();
     return nullptr;
   }
-}
-
-PyMethodDef fast_function(const char* name, PyObject* (*call)(PyObject*, PyObject* const*, Py_ssize_t)) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL, nullptr};
 }
 
 PyMethodDef fast_functions[] = {fast_function("solve_plain", fast_call<solve_plain, 0, 1, 2, 3, 4, 5, 6>),

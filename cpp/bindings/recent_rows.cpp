@@ -24,10 +24,10 @@ Read copy_values(const Argument& array, Index count, double* values) {
 }
 
 Read read_scalar(py::handle object, double* value) {
-  const auto found = numbers::scalar_value(object);
+  const auto found = scalar_value(object);
   if (!found) return Read::declined;
   *value = *found;
-  return numbers::is_numpy_scalar<float>(object) ? Read::float32 : Read::float64;
+  return is_numpy_scalar<float>(object) ? Read::float32 : Read::float64;
 }
 
 // From a plain 1-D array or list of exactly `count` numbers.
@@ -49,11 +49,10 @@ Read read_vector(py::handle object, Index count, double* values) {
         return Read::declined;
     }
   }
-  const auto items = numbers::items_of(object);
+  const auto items = items_of(object);
   if (count == 0 || std::ssize(items) != count) return Read::declined;
   for (PyObject* item : items) {
-    const auto value =
-        PyBool_Check(item) ? std::optional<double>(item == Py_True) : numbers::element_value(item);
+    const auto value = PyBool_Check(item) ? std::optional<double>(item == Py_True) : element_value(item);
     if (!value) return Read::declined;
     *values++ = *value;
   }
@@ -107,7 +106,7 @@ class RecentRows {
   py::object solve(py::handle given) {
     const Index p = layout_.columns;
     Vector ridge(p, uninitialized);
-    if (const auto value = numbers::scalar_value(given)) {
+    if (const auto value = scalar_value(given)) {
       std::ranges::fill(ridge, *value);
     } else if (read_vector(given, p, ridge.data()) == Read::declined) {
       return py::none();
@@ -195,8 +194,8 @@ py::object add_recent(RecentRows& rows, PyObject* const* given) {
 }
 py::object solve_recent(RecentRows& rows, PyObject* const* given) { return rows.solve(given[0]); }
 
-PyMethodDef recent_functions[] = {numbers::fast_function("add_recent", call_on_recent<3, add_recent>),
-                                  numbers::fast_function("solve_recent", call_on_recent<1, solve_recent>),
+PyMethodDef recent_functions[] = {fast_function("add_recent", call_on_recent<3, add_recent>),
+                                  fast_function("solve_recent", call_on_recent<1, solve_recent>),
                                   {}};
 
 }  // namespace

@@ -46,7 +46,8 @@ double ReducedRows::residual_norm(Index response, const double* coef) const {
 }
 
 void ReducedRows::unshift(const Shift<double>& shift) {
-  for (Index i = 0; i <= shift.constant; ++i) add_multiple(row(i), row(i)[shift.constant], shift.multiples, width());
+  for (Index i = 0; i <= shift.constant; ++i)
+    add_multiple(row(i), row(i)[shift.constant], shift.multiples, width());
 }
 
 bool ReducedRows::is_finite() const {

@@ -185,8 +185,8 @@ FASTWLS_INLINE void weigh_columns(const Tile& tile, Index first, Vec* roots, con
   for (int c = 0; c < Width; ++c) sizes[first + c] = largest(size[c]);
 }
 
-FASTWLS_INLINE void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes, const Shift<double>& shift,
-           const double* dither) {
+FASTWLS_INLINE void weigh(const Tile& tile, WeightSums<double>& sums, double* sizes,
+                          const Shift<double>& shift, const double* dither) {
   const Index count = tile.height / lanes;
   const Vec* weights = vector_column(tile, tile.columns);
   Vec *roots = vector_column(tile, tile.columns + 1), *constant = vector_column(tile, tile.columns + 2);

@@ -367,6 +367,7 @@ numba_address: int  # of the function that numba's compiled code calls
 
 def last_error() -> str:
     """Describe the calling thread's latest failure in the C interface."""
+
 @final
 class KeptDesign:
     """Borrows X, the weights and the options, which nobody may change. Only the shape of y matters."""

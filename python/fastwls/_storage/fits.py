@@ -151,9 +151,9 @@ def _load_data(data: State, model: Model) -> FitData | Streamed:
 
 def _save_problem(problem: Problem) -> State:
     return {
-        "X": _save_array(problem.X),
-        "y": _save_array(problem.y),
-        "weights": _save_array(problem.weights),
+        "X": save_array(problem.X),
+        "y": save_array(problem.y),
+        "weights": save_array(problem.weights),
         **_stored(problem.options, _OPTION_KEYS),
         "axes": save_axes(problem.known_axes),
     }
@@ -162,9 +162,9 @@ def _save_problem(problem: Problem) -> State:
 def _load_problem(data: State, model: Model) -> Problem:
     axes = load_axes(data["axes"])
     return Problem(
-        X=_load_array(data["X"]),
-        y=_load_array(data["y"]),
-        weights=_load_array(data["weights"]),
+        X=load_array(data["X"]),
+        y=load_array(data["y"]),
+        weights=load_array(data["weights"]),
         options=SolveOptions(intercept=model.intercept, side=model.side, **_fields(data, _OPTION_KEYS)),
         has_responses=model.has_responses,
         names=model.names,
@@ -173,14 +173,14 @@ def _load_problem(data: State, model: Model) -> Problem:
     )
 
 
-def _save_array(array: Array | None) -> State | None:
+def save_array(array: Array | None) -> State | None:
     """A broadcast axis is stored once."""
     if isinstance(array, SparseDesign):
         return {**_stored(array, _SPARSE_KEYS), "shape": array.shape}
     return None if array is None else {"values": compact(array), "shape": array.shape}
 
 
-def _load_array(saved: State | None) -> Any:
+def load_array(saved: State | None) -> Any:
     if saved and "indptr" in saved:
         zeros = np.broadcast_to(np.zeros((), saved["data"].dtype), saved["shape"])
         return SparseDesign(**_fields(saved, _SPARSE_KEYS), zeros=zeros)

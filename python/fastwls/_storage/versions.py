@@ -15,11 +15,11 @@ State = dict[str, Any]
 
 
 def current_accumulator(state: State) -> State:
-    return _current(state, "Accumulator", _accumulator_from_1)
+    return current(state, "Accumulator", _accumulator_from_1)
 
 
 def current_fit(state: State) -> State:
-    return _current(state, "Fit", _fit_from_1)
+    return current(state, "Fit", _fit_from_1)
 
 
 def current_estimator(state: State) -> State:
@@ -35,7 +35,7 @@ def current_estimator(state: State) -> State:
     return state
 
 
-def _current(state: State, what: str, from_1: Callable[[State], State]) -> State:
+def current(state: State, what: str, from_1: Callable[[State], State]) -> State:
     version = state.get("version")
     if version not in (1, VERSION):
         raise ValueError(
