@@ -16,9 +16,12 @@ from .rows import Influence
 
 
 class Groups(Partition):
-    def __init__(self, problem: Problem, codes: Array, labels: Array) -> None:
+    def __init__(
+        self, problem: Problem, codes: Array, labels: Array, titles: tuple[Any, ...] = (None,)
+    ) -> None:
         super().__init__(problem)
         self.codes, self.labels, self.members = codes, labels, len(labels)
+        self.titles = titles  # of the columns of `by`
 
     def solve_response(
         self, X: Array, y: Array, weights: Array | None, options: SolveOptions, detail: Detail

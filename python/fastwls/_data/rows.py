@@ -7,7 +7,7 @@ the response axis, if any. Per-row arrays end in the row axis.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -119,6 +119,18 @@ class FitData:
     def log_weight_sum(self) -> Any:
         weights = self.weights
         return self.sum_rows(np.log(np.where(weights > 0, weights, 1)))
+
+    def nested_parameters(self, clusters: Sequence[Array]) -> int:
+        """Count the absorbed parameters that cost no degrees of freedom under these clusters."""
+        return 0
+
+    def absorbed_leverage(self) -> Array | None:
+        """Return each row's leverage from absorbed effects, which the solved problem does not show."""
+        return None
+
+    def notes(self) -> list[str]:
+        """Return lines for the summary."""
+        return []
 
     def null_design(self) -> Array:
         return np.broadcast_to(1.0, (self.problem.y.shape[-1], 1))

@@ -117,6 +117,7 @@ def fit_groups(
     weights: ArrayLike | None = None,
     *,
     by: Any,
+    sort: bool = False,
     min_rows: int | None = None,
     sigma: ArrayLike | None = None,
     frequency: bool = False,
@@ -129,15 +130,15 @@ def fit_groups(
     missing: Missing = "raise",
     copy: bool = True,
 ) -> Fit:
-    """Fit each group of rows that share a label in `by`, in order of first appearance.
+    """Fit each group of rows that share a label in `by`, in order of first appearance unless `sort`.
 
-    A group with fewer than `min_rows` present rows (by default, one for each coefficient) is NaN. The other
-    arguments are as in `fit`, with a 2-D X.
+    Several columns name their intersection. A group with fewer than `min_rows` present rows (by default, one
+    for each coefficient) is NaN. The other arguments are as in `fit`, with a 2-D X.
     """
     refuse_sparse(X, "fit_groups")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
-    codes, labels, mask = number_labels(by, "by", problem)
+    codes, labels, mask, titles = number_labels(by, "by", problem, sort=bool(sort))
     if (null := codes < 0).any():
         unlabelled = null if mask is None else null & ~mask
         if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
@@ -149,7 +150,7 @@ def fit_groups(
             report_rank(0, 0, problem.columns)
     return _fit(
         model_of(problem, weights is not None, sigma is not None, scale, frequency),
-        Groups(problem, codes, labels),
+        Groups(problem, codes, labels, titles),
     )
 
 

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._data.groups import Groups
 from .._errors import first_index
 from .._input.arrays import coerce
 from .._input.axes import LABELS, Known, KnownAxes, meet, meet_units, roles_of
 from .._input.coerced import filled, unmasked
 from .._input.companions import as_new_rows
-from .._input.problem import meet_weights
+from .._input.labels import find_known, number_labels
+from .._input.problem import Problem, meet_weights
 from .._input.shapes import as_matrix
-from .._input.sparse import SparseDesign
+from .._input.sparse import SparseDesign, refuse_sparse
 from .._native import Array
 from .state import FitState
 
+_BLOCK_VALUES = 2**22  # of padded rows at a time: 32 MB
+
 
 class NewRows:
+    """Every member predicts every row."""
+
     def __init__(self, state: FitState, X: Any) -> None:
         model, coef = state.model, state.results.coef
         given = as_new_rows(X, model.names)
@@ -37,9 +44,21 @@ class NewRows:
         if given.axes or given.units:
             self._meet_axes()
         self.rows = rows[..., None, :, :] if model.has_responses else rows
-        self.mean: Array = (self.rows @ coef[..., model.intercept :, None])[..., 0]
-        if model.intercept:
-            self.mean += coef[..., :1]
+
+    @cached_property
+    def mean(self) -> Array:
+        coef, intercept = self.state.results.coef, self.state.model.intercept
+        slopes: Array = (self.rows @ coef[..., intercept:, None])[..., 0]
+        return slopes + coef[..., :1] if intercept else slopes
+
+    def by_row(self, values: Any) -> Any:
+        """Arrange one value for each member so that it broadcasts with `mean`."""
+        return values[..., None] if type(values) is np.ndarray else values
+
+    def as_problem(self) -> Problem:
+        """Return the shape and the labels that an argument with a label for each new row must have."""
+        axes = meet({}, self.given.axes, roles_of(self.given.values.ndim, "rows", "columns"), "X")
+        return Problem(self.rows, np.broadcast_to(0.0, self.rows.shape[-2]), None, axes=axes or None)
 
     def _meet_axes(self) -> KnownAxes:
         """Check the labels of X against the fit's, and return both.
@@ -62,7 +81,7 @@ class NewRows:
         )
 
     def observation_deviation(self, weights: Any, sigma: Any) -> Array:
-        unit = np.expand_dims(np.ldexp(self.state.deviation, self.state.with_norms.exponent), -1)
+        unit = self.by_row(np.ldexp(self.state.deviation, self.state.with_norms.exponent))
         deviation: Array = np.hypot(self.mean_deviation(), unit * self._sigma(weights, sigma))
         return deviation
 
@@ -94,3 +113,57 @@ class NewRows:
                 f"{name} has shape {given.values.shape}; expected a scalar or {shape[-1]} values"
             )
         return values**-0.5 if sigma is None else values
+
+
+class NewRowsInGroups(NewRows):
+    """Each row is predicted by its own group, and is NaN if its label is null."""
+
+    def __init__(self, state: FitState, X: Any, by: Any, groups: Groups) -> None:
+        refuse_sparse(X, "predict with by=")
+        super().__init__(state, X)
+        if self.given.values.ndim > 2:
+            raise ValueError(
+                f"with by=, X has one row for each label, but its shape is {self.given.values.shape}"
+            )
+        self.members = groups.members
+        self.codes = find_known(
+            number_labels(by, "by", self.as_problem()), groups.labels, groups.titles, "by"
+        )
+        self.design = state.design(self.rows.reshape(self.rows.shape[-2:]))
+
+    @cached_property
+    def mean(self) -> Array:
+        mean: Array = np.einsum("...ji,ij->...i", self.by_row(self.state.results.coef), self.design)
+        return mean
+
+    def by_row(self, values: Any) -> Any:
+        if np.ndim(values) == 0:
+            return values
+        return np.where(self.codes < 0, np.nan, np.moveaxis(values[self.codes], 0, -1))
+
+    def mean_deviation(self) -> Array:
+        """A batch holds each group's next few rows, padded with zeros."""
+        rows = np.flatnonzero(self.codes >= 0)
+        rows = rows[np.argsort(self.codes[rows], kind="stable")]
+        groups, p = self.codes[rows], self.design.shape[1]
+        place = np.arange(len(rows)) - np.searchsorted(groups, groups)
+        longest = place.max(initial=0) + 1
+        width = min(longest, max(1, _BLOCK_VALUES // (self.members * p)))
+        deviations = np.full(self.mean.shape, np.nan)
+        for first in range(0, longest, width):
+            here = place // width == first // width
+            batch = np.zeros((self.members, width, p))
+            batch[groups[here], place[here] - first] = self.design[rows[here]]
+            found = self.state.covariance.deviations(
+                batch[:, None] if self.state.model.has_responses else batch
+            )
+            deviations[..., rows[here]] = found[groups[here], ..., place[here] - first].T
+        return deviations
+
+
+def new_rows(state: FitState, X: Any, by: Any) -> NewRows:
+    if by is None:
+        return NewRows(state, X)
+    if not isinstance(state.source, Groups):
+        raise ValueError("by= gives each new row's group, but this fit has no groups")
+    return NewRowsInGroups(state, X, by, state.source)

@@ -36,7 +36,8 @@ def common_dtype(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def not_numbers(name: str, found: str) -> TypeError:
-    return TypeError(f"{name} must hold numbers, but holds {found}; convert them to numbers first")
+    remedy = ", or let fastwls.formula.fit encode them as dummies" * found.startswith(("text", "str"))
+    return TypeError(f"{name} must hold numbers, but holds {found}; convert them to numbers first{remedy}")
 
 
 def readable(array: Array, name: str) -> Array:

@@ -171,8 +171,36 @@ def series_labels(series: Any) -> Array:
     return np.asarray(series.to_numpy())
 
 
+def holds_text(series: Any) -> bool:
+    narwhals = _narwhals()
+    values = (
+        series.cat.get_categories() if series.dtype == narwhals.Categorical else series
+    )  # Arrow's may be any
+    return values.dtype in (narwhals.String, narwhals.Enum)
+
+
+def series_codes(series: Any) -> tuple[Array, Array]:
+    """Number a narwhals series' text by first appearance, with -1 for null, making no str for each row."""
+    narwhals = _narwhals()
+    text = series.cast(narwhals.String)
+    levels = text.drop_nulls().unique(maintain_order=True).to_list()
+    if not levels:
+        return np.full(len(series), -1), np.empty(0, object)
+    codes = text.replace_strict(levels, range(len(levels)), return_dtype=narwhals.Int64).fill_null(-1)
+    return codes.to_numpy(), np.array(levels, object)
+
+
+def enumeration_of(column: Any) -> list[Any] | None:
+    """Return the categories of a polars Enum or an ordered Arrow dictionary, in their order."""
+    series = as_series(column)
+    if series is None or not _narwhals().is_ordered_categorical(series):
+        return None
+    categories: list[Any] = series.cat.get_categories().to_list()
+    return categories
+
+
 def _categories(name: str) -> TypeError:
     return TypeError(
         f"{name} must hold numbers, but is categorical; encode it as dummy columns, "
-        "or cast it to a numeric type if its values are amounts"
+        "name it in a formula for fastwls.formula.fit, or cast it to a numeric type if its values are amounts"
     )

@@ -1,7 +1,8 @@
-"""Group and cluster labels, of any hashable type."""
+"""Labels of groups, clusters and absorbed levels: one column or several, of any hashable type."""
 
 from __future__ import annotations
 
+import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._errors import unreadable
 from .._native import Array
 from . import frames
 from .arrays import LISTS, materialized
-from .axes import axes_of, meet
+from .axes import axes_of, is_pandas, meet
 from .problem import Problem
 
 
@@ -19,16 +20,138 @@ class Numbering(NamedTuple):
     codes: Array  # each row's label, counted by first appearance; -1 if it is null or masked
     labels: Array
     mask: Array | None
+    titles: tuple[Any, ...] = (None,)  # the name of each column. With several, each label is a tuple
 
 
-def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
+def number_labels(labels: Any, name: str, problem: Problem, *, sort: bool = False) -> Numbering:
+    """Number the intersection of the columns. A row is null if any of its labels is."""
+    columns = _columns_of(labels, name, problem, splits_levels=True)
+    each = [_number_column(column, own_name, problem, title, sort) for title, own_name, column in columns]
+    return each[0] if len(each) == 1 else intersection(each, sort=sort)
+
+
+def number_each(labels: Any, name: str, problem: Problem) -> list[Numbering]:
+    """Number each column by itself."""
+    columns = _columns_of(labels, name, problem, splits_levels=False)
+    return [_number_column(column, own_name, problem, title, False) for title, own_name, column in columns]
+
+
+def intersection(each: list[Numbering], *, sort: bool = False) -> Numbering:
+    """With `sort`, order the combinations as the columns order their own labels."""
+    keys = np.stack([column.codes for column in each], axis=1)
+    found = _core.number_labels(keys.view(np.uint64))
+    combinations = keys[found.first]
+    order = np.lexsort(combinations.T[::-1]) if sort else np.arange(len(combinations))
+    order = order[(combinations[order] >= 0).all(axis=1)]
+    parts = (_items(column.labels[combinations[order, j]]) for j, column in enumerate(each))
+    masks = [column.mask for column in each if column.mask is not None]
+    return Numbering(
+        _renumbered(found.codes, order, len(combinations)),
+        np.fromiter(zip(*parts, strict=True), object, len(order)),
+        np.any(masks, axis=0) if masks else None,
+        tuple(title for column in each for title in column.titles),
+    )
+
+
+def positions_among(known: Array, labels: Array) -> Array:
+    """Return where each of the `labels` is among the `known` ones, or -1."""
+    places = {label: place for place, label in enumerate(_comparable(known))}
+    return np.fromiter((places.get(label, -1) for label in _comparable(labels)), np.int64, len(labels))
+
+
+def find_known(new: Numbering, known: Array, titles: tuple[Any, ...], name: str) -> Array:
+    """Return each row's place among the `known` labels, or -1 if it is null. Named columns go by name."""
+    labels = new.labels
+    if len(titles) > 1 and new.titles != titles and None not in titles and set(new.titles) == set(titles):
+        order = list(map(new.titles.index, titles))
+        labels = np.fromiter((tuple(label[j] for j in order) for label in labels), object, len(labels))
+    places = positions_among(known, labels)
+    if (places < 0).any():
+        raise ValueError(f"{name} has the label {_items(labels[places < 0])[0]!r}, which the fit did not see")
+    found: Array = np.append(places, -1)[new.codes]
+    return found
+
+
+def _items(labels: Array) -> list[Any]:
+    """As Python's own values, but for times, which would become integers."""
+    return list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+
+
+def _comparable(labels: Array) -> list[Any]:
+    """One instant may come in any unit, or as Python's or pandas' own object."""
+
+    def key(label: Any) -> Any:
+        if isinstance(label, tuple):
+            return tuple(map(key, label))
+        if isinstance(label, np.datetime64 | datetime.date) and not getattr(label, "tzinfo", None):
+            label = np.datetime64(getattr(label, "asm8", label))
+            return "time", np.datetime_as_string(label, "auto")
+        return label
+
+    return list(map(key, _items(labels))) if labels.dtype.kind in "OM" else _items(labels)
+
+
+def _renumbered(codes: Array, order: Array, count: int) -> Array:
+    """Give label order[i] the number i, and -1 to the others."""
+    numbers = np.full(count + 1, -1)
+    numbers[order] = np.arange(len(order))
+    renumbered: Array = numbers[codes]
+    return renumbered
+
+
+def _columns_of(
+    labels: Any, name: str, problem: Problem, *, splits_levels: bool
+) -> list[tuple[Any, str, Any]]:
+    """Return each column's title, its name in messages, and its values. A tuple in a list is one label."""
     labels = frames.unwrapped(labels)
     frames.refuse_lazy(labels, name)
+    titles: Any = None
+    if isinstance(labels, str):
+        raise TypeError(f"{name} must hold a label for each row; a column's name needs fastwls.formula.fit")
+    if hasattr(labels, "nlevels") and labels.nlevels > 1:
+        if not splits_levels:
+            raise TypeError(
+                f"{name} is a MultiIndex, which could mean its levels or their intersection; pass "
+                f"{name}.to_frame() for the levels, or {name}.to_flat_index() for the intersection"
+            )
+        titles, columns = labels.names, list(map(labels.get_level_values, range(labels.nlevels)))
+    elif isinstance(labels, LISTS) and len(labels) and _is_column(labels[0]):
+        by_rows = len(labels) == problem.y.shape[-1]
+        columns = list(map(list, zip(*labels, strict=True))) if by_rows else list(labels)
+    elif isinstance(labels, np.ndarray) or hasattr(type(labels), "dims"):
+        if labels.ndim != 2:
+            return [(getattr(labels, "name", None), name, labels)]
+        columns = [labels[:, j] for j in range(labels.shape[1])]
+    elif (
+        frame := frames.pandas_frame(labels)
+        if is_pandas(labels) and labels.ndim == 2
+        else frames.as_frame(labels)
+    ):
+        titles, columns = frame.names, list(map(frame.column, range(len(frame.names))))
+    else:
+        return [(getattr(labels, "name", None), name, labels)]
+    if not columns:
+        raise ValueError(f"{name} has no columns")
+    titles = [getattr(column, "name", None) for column in columns] if titles is None else titles
+    return [
+        (title, f"column {j if title is None else title!r} of {name}", column)
+        for j, (title, column) in enumerate(zip(titles, columns, strict=True))
+    ]
+
+
+def _is_column(item: Any) -> bool:
+    return isinstance(item, list) or (_is_array(type(item)) and np.ndim(item) == 1)
+
+
+def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: bool) -> Numbering:
+    labels = frames.unwrapped(labels)
     try:
-        # pandas knows its own dtypes.
-        is_pandas = frames.is_pandas_column(labels) and not _holds_arrays(labels)
-        if is_pandas:
-            (values, uniques), mask = labels.factorize(), None
+        # A library knows its own dtypes.
+        uniques = mask = None
+        if frames.is_pandas_column(labels) and not _holds_arrays(labels):
+            values, uniques = labels.factorize()
+        elif (series := frames.as_series(labels)) is not None and frames.holds_text(series):
+            values, uniques = frames.series_codes(series)
         else:
             values, mask = _as_array(labels, name)
     except Exception as error:
@@ -38,7 +161,7 @@ def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
             f"{name} has shape {values.shape}; expected one label for each of the {problem.y.shape[-1]} rows"
         )
     meet(problem.known_axes, axes_of(labels), ["rows"], name)
-    if is_pandas:
+    if uniques is not None:
         codes, distinct = values.astype(np.int64), np.asarray(uniques)
     elif mask is not None:
         codes = np.full(len(values), -1)
@@ -50,9 +173,22 @@ def number_labels(labels: Any, name: str, problem: Problem) -> Numbering:
         if distinct.dtype == object
         else distinct != distinct
     )
-    if null.any():
-        codes, distinct = np.append(np.where(null, -1, np.cumsum(~null) - 1), -1)[codes], distinct[~null]
-    return Numbering(codes, distinct, mask)
+    if sort or null.any():
+        order = np.flatnonzero(~null)
+        if sort:
+            order = order[_sorting_order(distinct if uniques is None else uniques, order, labels, name)]
+        codes, distinct = _renumbered(codes, order, len(distinct)), distinct[order]
+    return Numbering(codes, distinct, mask, (None if isinstance(title, str) and not title else title,))
+
+
+def _sorting_order(distinct: Any, chosen: Array, column: Any, name: str) -> Any:
+    """Categories go in their own order."""
+    if (categories := frames.enumeration_of(column)) is not None:
+        distinct = positions_among(np.array(categories, object), distinct)
+    try:
+        return distinct[chosen].argsort()
+    except TypeError as error:
+        raise TypeError(f"the labels in {name} cannot be sorted: {error}") from None
 
 
 def _as_array(labels: Any, name: str) -> tuple[Array, Array | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -10,11 +11,14 @@ import numpy as np
 from .._data.groups import Groups
 from .._data.partitions import Partition
 from .._inference import distributions
+from .._inference.covariance import Wald
 from .._inference.diagnostics import Diagnostics
 from .._inference.heteroscedasticity import lagrange_test, require_finite
-from .._inference.prediction import NewRows
+from .._inference.nested import compare_nested
+from .._inference.prediction import new_rows
 from .._inference.state import FitState
 from .._input.companions import as_regressors, as_restrictions
+from .._input.equations import are_equations, read_equations
 from .._input.sparse import refuse_sparse
 from .._native import Array
 from . import shortcuts
@@ -155,7 +159,7 @@ class Statistics:
 
     @property
     def groups(self) -> Array:
-        """After fit_groups, the labels in order of first appearance."""
+        """After fit_groups, each group's label, which is a tuple if `by` had several columns."""
         if not isinstance(self._state.source, Groups):
             raise AttributeError("only the result of fit_groups has groups")
         return self._state.source.labels.copy()
@@ -170,10 +174,13 @@ class Statistics:
             half = (state.results.coef - state.tested_coef) / 2
             return self._interval(state.tested_coef + half, state.stderr, level, np.abs(half))
 
-    def predict(self, X: MatrixLike) -> Array:
-        """Return every member's prediction for each row of X. Labelled columns are matched by name."""
+    def predict(self, X: MatrixLike, *, by: Any = None) -> Array:
+        """Return every member's prediction for each row of X. Labelled columns are matched by name.
+
+        With `by`, which labels the rows of X, each is predicted by its own group alone.
+        """
         with np.errstate(all="ignore"):
-            mean: Array = for_caller(self._state, NewRows(self._state, X).mean, 1)
+            mean: Array = for_caller(self._state, new_rows(self._state, X, by).mean, 1)
             return mean
 
     def predict_interval(
@@ -184,6 +191,7 @@ class Statistics:
         *,
         weights: ArrayLike | None = None,
         sigma: ArrayLike | None = None,
+        by: Any = None,
     ) -> Array:
         """Return intervals for the mean at each row of X, or for a new observation there.
 
@@ -192,21 +200,36 @@ class Statistics:
         if kind not in ("mean", "observation"):
             raise ValueError(f"kind is {kind!r}; expected 'mean' or 'observation'")
         with np.errstate(all="ignore"):
-            new = NewRows(self._state, X)
+            new = new_rows(self._state, X, by)
             deviation = new.mean_deviation() if kind == "mean" else new.observation_deviation(weights, sigma)
-            return self._interval(new.mean, deviation, level)
+            return self._interval(new.mean, deviation, level, spread=new.by_row)
 
-    def wald_test(self, L: ArrayLike, value: ArrayLike = 0) -> HypothesisTest:
+    def wald_test(self, L: ArrayLike | str, value: ArrayLike = 0) -> HypothesisTest:
         """Test L @ coef == value: by F, or by chi-squared under a known scale. NaN if it is not estimable.
 
-        Restrictions that the constraints already impose are not counted. Labels on L's columns are matched
-        to `names`, and labels on `value` to L's rows.
+        L may instead be equations in the `names`, such as "a = b, c = 1". Restrictions that the constraints
+        already impose are not counted. Labels on L's columns are matched to `names`, and labels on `value` to
+        L's rows.
         """
-        state = self._state
+        if are_equations(L):
+            if np.any(value):
+                raise ValueError("equations hold their own values, so `value` does not apply")
+            L, value = read_equations(L, self.names, "L")  # type: ignore[arg-type]
         matrix, target = as_restrictions(L, value, self.names)
+        with np.errstate(all="ignore"):
+            return self._test(self._state.wald(matrix, target))
+
+    def compare(self, smaller: Statistics) -> HypothesisTest:
+        """Test a smaller fit of the same rows against this one: by F, or chi-squared at a known scale."""
+        if not isinstance(smaller, Statistics):
+            raise TypeError(f"can only compare with another Fit, not {type(smaller).__name__}")
+        with np.errstate(all="ignore"):
+            return self._test(compare_nested(self._state, smaller._state))
+
+    def _test(self, wald: Wald) -> HypothesisTest:
+        state, (statistic, count) = self._state, wald
         df: Any
         with np.errstate(all="ignore"):
-            statistic, count = state.wald(matrix, target)
             pvalue, df = distributions.f_pvalue(statistic / count, count, state.test_df), count[()]
             if state.test_df is not None:
                 statistic, df = statistic / count, (df, np.asarray(state.test_df)[()])
@@ -220,10 +243,15 @@ class Statistics:
         """Test whether the variance of weighted_resid depends on X's columns, squares or products."""
         return self._test_variance(None, with_products=True)
 
-    def _interval(self, centre: Array, deviation: Array, level: float, widening: Any = 0) -> Array:
-        width = widening + deviation * _along_last_axis(
-            distributions.critical_value(level, self._state.test_df)
-        )
+    def _interval(
+        self,
+        centre: Array,
+        deviation: Array,
+        level: float,
+        widening: Any = 0,
+        spread: Callable[[Any], Any] = _along_last_axis,
+    ) -> Array:
+        width = widening + deviation * spread(distributions.critical_value(level, self._state.test_df))
         ends = [for_caller(self._state, end, 1)[..., None] for end in (centre - width, centre + width)]
         return np.concatenate(ends, axis=-1)
 

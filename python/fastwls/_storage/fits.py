@@ -114,7 +114,12 @@ def _save_data(source: FitData | Streamed) -> State:
                 "axes": save_axes(source.known_axes),
             }
         case Groups():
-            own = {"kind": "groups", "row_groups": source.codes, "groups": source.labels}
+            own = {
+                "kind": "groups",
+                "row_groups": source.codes,
+                "groups": source.labels,
+                "group_names": source.titles,
+            }
         case Windows():
             own = {"kind": "windows", "window": source.window}
         case Whitened():
@@ -138,7 +143,7 @@ def _load_data(data: State, model: Model) -> FitData | Streamed:
     problem = _load_problem(data, model)
     match data["kind"]:
         case "groups":
-            return Groups(problem, data["row_groups"], data["groups"])
+            return Groups(problem, data["row_groups"], data["groups"], data.get("group_names", (None,)))
         case "windows":
             return Windows(problem, data["window"])
         case "whitened":
