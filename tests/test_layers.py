@@ -12,7 +12,7 @@ PACKAGE = Path(fastwls.__file__).parent
 # Each may import itself and those before it. All of the statistics come after _solving.
 LAYERS = [
     "_core", "_native", "_errors", "_config", "_input", "_solving", "_numba", "scipy", "_data", "_inference",
-    "_storage", "_results", "_fitting", "_dask", "dask", "sklearn", "__init__",
+    "_storage", "_results", "_fitting", "_formula", "formula", "_dask", "dask", "sklearn", "__init__",
 ]  # fmt: skip
 
 

@@ -1,0 +1,1 @@
+"""Models written as formulas, on formulaic."""
