@@ -51,12 +51,12 @@ def _quiet_solve(*rows):
         return fastwls.solve(*rows)
 
 
-def _case(name, X, trap=False, superlu=True):
+def _case(name, X, trap=False, superlu=True, comparable=True):
     rng, (n, p) = np.random.default_rng(0), X.shape
     rows = X, X @ rng.normal(size=p) + rng.normal(size=n), rng.uniform(0.1, 2, n)
     solvers = {"Cholesky": _cholesky} | ({"spsolve": scipy.sparse.linalg.spsolve} if superlu else {})
     peers = {key: partial(_normal_equations, solve, 1e-6 * trap, *rows) for key, solve in solvers.items()}
-    return Case(name, partial(_quiet_solve, *rows), {"SciPy's sparse normal equations": peers}, not trap)
+    return Case(name, partial(_quiet_solve, *rows), {"SciPy's sparse normal equations": peers}, comparable and not trap)
 
 
 def sparse():
@@ -66,7 +66,8 @@ def sparse():
             name = f"200,000 x (750 one-hot + 4), {layout.upper()}" + ", dummy trap" * trap
             yield _case(name, X.asformat(layout), trap)
     yield _case("2,000,000 x (60 one-hot + 3)", one_hot(2_000_000, (40, 12, 8), 3, False))
-    yield _case("100,000 x (300 one-hot + 40)", one_hot(100_000, (300,), 40, False))
+    # The normal equations keep only five digits of these uncentred columns.
+    yield _case("100,000 x (300 one-hot + 40)", one_hot(100_000, (300,), 40, False), comparable=False)
     yield _case(
         "200,000 x (4,000 one-hot + 4), dummy trap", one_hot(200_000, (3000, 1000), 4, True), True, False
     )

@@ -10,24 +10,32 @@ namespace fastwls {
 namespace {
 
 // Shapes that fill the registers of Kernel::add_product.
-constexpr Index strip_columns = 32, block_rows = 24, substitution_rows = 6;
+constexpr Index strip_columns = 48, block_rows = 24, substitution_rows = 12;
+// Finished rows that are subtracted at a time. Each lies on a page of its own, and few pages stay at hand.
+constexpr Index slab_rows = 48;
 using tuning::tiny_squares;
 
-// Columns [left, right) of R^-1, by back substitution.
+// Columns [left, right) of R^-1, by back substitution. They are built side by side in one run of memory,
+// since each row of the whole matrix lies on a page of its own.
 void invert_strip(Triangle r, Index left, Index right, Matrix& inverse) {
+  const Index width = right - left;
+  Workspace work(right * strip_columns);
+  const auto row = [&](Index i) { return work.data() + i * strip_columns; };
   const auto subtract = [&](Index top, Index rows, Index first, Index last) {
     kernel().add_product(
-        {r.data + top * r.stride + first, r.stride, 1, rows, last - first, inverse[first] + left, r.side}, -1,
-        right - left, inverse[top] + left, r.side);
+        {r.data + top * r.stride + first, r.stride, 1, rows, last - first, row(first), strip_columns}, -1,
+        width, row(top), strip_columns);
   };
-  for (Index j = left; j < right; ++j) inverse[j][j] = 1;
+  std::fill(row(0), row(right), 0.0);
+  for (Index j = left; j < right; ++j) row(j)[j - left] = 1;
   for (Index bottom = right, top; bottom > 0; bottom = top) {
     top = std::max<Index>(0, bottom - substitution_rows);
     if (bottom < right) subtract(top, bottom - top, bottom, right);
     for (Index i = bottom - 1; i >= top; --i) {
       if (i + 1 < bottom) subtract(i, 1, i + 1, bottom);
       const double reciprocal = 1 / r.data[i * r.stride + i];
-      for (Index j = std::max(i, left); j < right; ++j) inverse[i][j] *= reciprocal;
+      for (Index j = std::max<Index>(i - left, 0); j < width; ++j)
+        inverse[i][left + j] = row(i)[j] *= reciprocal;
     }
   }
 }
@@ -39,12 +47,19 @@ bool factor_by_blocks(double* rows, Index side, Index width, Index stride, const
     kernel().add_product({done + top, 1, stride, count, top - first, done + left, stride}, -1, right - left,
                          rows + top * stride + left, stride);
   };
+  Matrix above(side > block_rows ? side : 0, block_rows, uninitialized);  // the block's columns of those rows
   for (Index top = 0; top < side; top += block_rows) {
-    const Index bottom = std::min(side, top + block_rows);
+    const Index bottom = std::min(side, top + block_rows), count = bottom - top;
+    for (Index k = 0; k < top; ++k) std::copy_n(rows + k * stride + top, count, above[k]);
     parallel_for(ceil_div(width - top, strip_columns), static_cast<double>(top * block_rows * (width - top)),
                  [&](Index strip) {
                    const Index left = top + strip * strip_columns;
-                   subtract(top, bottom - top, 0, left, std::min(width, left + strip_columns));
+                   for (Index k = 0; k < top; k += slab_rows) {
+                     kernel().add_product({above[k], 1, block_rows, count, std::min(slab_rows, top - k),
+                                           rows + k * stride + left, stride},
+                                          -1, std::min(strip_columns, width - left),
+                                          rows + top * stride + left, stride);
+                   }
                  });
     for (Index i = top; i < bottom; ++i) {
       double* row = rows + i * stride;
