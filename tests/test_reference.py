@@ -52,3 +52,27 @@ def test_every_printed_digit(name):
             np.ravel(renamed[key] if key in renamed else getattr(fit, key)), np.ravel(printed), strict=True
         ):
             assert abs(value - float(text)) <= 0.5 * 10.0 ** Decimal(str(text)).as_tuple().exponent, key
+
+
+def test_petersens_panel():
+    path = shared_file("reference/petersen/PetersenCL.csv")
+    firm, year, x, y = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
+    fit = fastwls.fit(x, y, intercept=True)
+    two_way = fit.robust(cluster=np.c_[firm, year])
+    # Printed in the tests of the R package sandwich 3.1-1, from Stata, vcovCL and Stata's xtscc.
+    for values, printed in [
+        (fit.robust(cluster=firm).stderr ** 2, ["0.0044907", "0.00255993"]),
+        (two_way.stderr**2, ["4.23e-03", "2.87e-03"]),
+        (fit.robust("HC0", lags=1, time=year).stderr, ["0.0243573", "0.0281633"]),
+    ]:
+        for value, text in zip(values, printed, strict=True):
+            assert abs(value - float(text)) <= 0.5 * 10.0 ** Decimal(text).as_tuple().exponent
+
+    # From pyfixest 0.60: CRV1 with G_df="conventional", DK with its defaults, and NW with no corrections.
+    driscoll_kraay = fit.robust(lags=2, time=year)
+    within = fit.robust("HC0", lags=2, by=firm, time=year)
+    assert_digits(two_way.stderr, [0.06506391819938934, 0.053558022944937826], 11)
+    assert_digits(two_way.pvalues, [0.6590810488977101, 1.2306313079690767e-08], 7)
+    assert_digits(driscoll_kraay.stderr, [0.024126975335841294, 0.025738159514079918], 11)
+    assert_digits(driscoll_kraay.pvalues[0], 0.24982597602001988, 11)
+    assert_digits(within.stderr, [0.038786633048864594, 0.03381597447576102], 11)

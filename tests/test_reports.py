@@ -49,3 +49,26 @@ def test_plot(n, p, panels):
 def test_plot_refuses_a_batch():
     with pytest.raises(ValueError, match="single fit"):
         fastwls.fit(*ordinary(9, 2, batch=(2,))).plot()
+
+
+def test_summary_says_what_the_errors_and_tests_rest_on():
+    X, y, w = ordinary(240, 2)
+    table = pd.DataFrame({"<firm>\n": np.arange(240) // 12, "year": np.arange(240) % 12})
+    firm, year = table.iloc[:, 0], table["year"]
+    fit = fastwls.fit(X, y, w * (year > 0).to_numpy())
+    for options, errors, df in [
+        ({}, "HC1", 218),
+        ({"cluster": firm.to_numpy()}, "clustered, 20 clusters, HC1", 19),
+        ({"cluster": table}, "two-way clustered, 20 clusters (<firm>\\n) and 11 clusters (year), HC1", 10),
+        ({"lags": 2}, "Newey-West, 2 lags, HC1", 218),
+        ({"lags": 1, "time": year}, "Driscoll-Kraay, 1 lag, 11 periods (year), HC1", 10),
+        (
+            {"lags": 2, "by": firm, "time": year},
+            "Newey-West, 2 lags, within 20 units (<firm>\\n), 11 periods (year), HC1",
+            218,
+        ),
+    ]:
+        summary = fit.robust(**options).summary()
+        assert f"robust errors: {errors}" in summary.splitlines()
+        assert f"t and F tests use {df} df" in summary.splitlines()
+        assert "<firm>" not in summary._repr_html_()

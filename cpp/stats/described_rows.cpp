@@ -20,6 +20,13 @@ RowDescriber::RowDescriber(const Rows& all, const ReducedRows& reduced, const So
     sensitivity_[j] = length_of(solution.cov_factor[j], solution.rank);
 }
 
+RowDescriber RowDescriber::reading(const Rows& listed) const {
+  RowDescriber other(listed, factor, solution, is_stiff);
+  other.interpolated_below = interpolated_below, other.lost_below = lost_below;
+  other.most_cancellation = most_cancellation;
+  return other;
+}
+
 double RowDescriber::work() const {
   return work_of(rows, static_cast<double>(rows.columns * (rows.columns + 16)) *
                            (solution.multiprecision ? tuning::multiprecision_row_cost : 1));

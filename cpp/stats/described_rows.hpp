@@ -41,6 +41,9 @@ class RowDescriber {
   // Scores need more accurate rows of Q than leverages do. The arguments must outlive this.
   RowDescriber(const Rows& rows, const ReducedRows& factor, const Solution& solution, bool for_scores);
 
+  // The same for another list of the rows, which must outlive it.
+  RowDescriber reading(const Rows& listed) const;
+
   // Calls use(tile) on the present rows of [begin, end), in order.
   template <class Use>
   HighLeverages each_tile(Index begin, Index end, const Use& use) const {

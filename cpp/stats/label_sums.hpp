@@ -40,6 +40,14 @@ class LabelSums {
     return used;
   }
 
+  // Calls use(sum) for each label that has a row, in order.
+  template <class Use>
+  void each_sum(const Use& use) const {
+    for (Index label = 0; label < table_.rows(); ++label) {
+      if (table_[label][0] > 0) use(table_[label] + 1);
+    }
+  }
+
   // One for each label, and absent if the label has no row.
   Rows sums() const {
     Rows rows = rows_of(table_.data(), table_.rows(), p_, 0);

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "factor/dense.hpp"
-#include "rows/tiles.hpp"
+#include "stats/score_products.hpp"
 
 namespace fastwls {
 
@@ -17,25 +17,24 @@ template <class Products>
 class MovingSums {
  public:
   MovingSums(Products& products, Index columns, double lags, Index tile_height)
-      : products_(products),
-        p_(columns),
+      : p_(columns),
         length_(lags + 1),
         unit_(1 / std::sqrt(length_)),
-        room_(static_cast<Index>(std::min(length_, 0x1p62))),
+        room_(capacity()),
         sum_(columns),
         zero_(columns),
-        out_(columns, tile_height) {}
+        out_(products, columns, tile_height) {}
 
   // While this is set the window moves, but its sums are another chunk's to add.
   bool is_leading_in = false;
 
-  // Appends row i of the tile to the series.
-  void push(const Tile& scores, Index i, Index copies) {
+  // Appends a score, whose entries are `stride` apart, to the series.
+  void push(const double* entries, Index stride, Index copies) {
     if (2 * oldest_ >= std::ssize(copies_) && oldest_ >= tuning::least_resummed_rows) forget_and_resum();
     copies_.push_back(copies);
     if (std::ssize(scores_) < std::ssize(copies_) * p_) scores_.resize(2 * copies_.size() * p_);
     double* entering = score(std::ssize(copies_) - 1);
-    for (Index j = 0; j < p_; ++j) entering[j] = column_of(scores, j)[i];
+    for (Index j = 0; j < p_; ++j) entering[j] = entries[j * stride];
     if (const Index filling = std::min(copies, room_)) {
       move(entering, zero_.data(), filling);
       room_ -= filling, copies -= filling, held_ += filling;
@@ -43,24 +42,30 @@ class MovingSums {
     while (copies > 0) copies -= displace(entering, copies);
   }
 
-  // Slides the window off the end of the series.
+  // Appends periods that have no score.
+  void skip(Index periods) {
+    if (static_cast<double>(periods + 1) >= length_) return run_out();  // no window spans them
+    push(zero_.data(), 1, periods);
+  }
+
+  // Slides the window off the end of the series. The next score starts another.
   void run_out() {
+    if (held_ == 0) return;
     if (room_ > 0) {  // lags beyond the series add sums that each contain all of it
       const double factor = unit_ * std::sqrt(std::max(0.0, length_ - static_cast<double>(held_)));
       emit([&](Index j) { return factor * sum_[j]; });
     }
     while (held_ > 0) held_ -= displace(zero_.data(), held_);
+    room_ = capacity(), oldest_ = 0;
+    copies_.clear();
+    std::ranges::fill(sum_, 0);
   }
 
   // Call last.
-  void flush() {
-    const Index count = std::exchange(out_.height, round_up(out_.height, max_lanes));
-    for (Index j = 0; j < p_; ++j) std::fill_n(column_of(out_, j) + count, out_.height - count, 0.0);
-    products_.add(out_);
-    out_.height = 0;
-  }
+  void flush() { out_.flush(); }
 
  private:
+  Index capacity() const { return static_cast<Index>(std::min(length_, 0x1p62)); }
   double* score(Index k) { return scores_.data() + k * p_; }
 
   // Moves on until the oldest score has left, or by `most`, and returns how far.
@@ -86,9 +91,7 @@ class MovingSums {
 
   template <class Entry>
   void emit(const Entry& entry) {
-    if (is_leading_in) return;
-    for (Index j = 0; j < p_; ++j) column_of(out_, j)[out_.height] = entry(j);
-    if (++out_.height == out_.capacity) flush();
+    if (!is_leading_in) out_.push(entry);
   }
 
   // Summing afresh keeps the rounding of one subtraction from lasting through the series.
@@ -100,7 +103,6 @@ class MovingSums {
       add_multiple(sum_.data(), static_cast<double>(copies_[k]), score(k), p_);
   }
 
-  Products& products_;
   const Index p_;
   const double length_, unit_;
   Index room_, held_ = 0;  // copies that the window can still take, and that it has
@@ -109,7 +111,7 @@ class MovingSums {
   Index oldest_ = 0;
   Vector sum_;
   const Vector zero_;
-  OwnedTile out_;
+  ScoreQueue<Products> out_;
 };
 
 }  // namespace fastwls

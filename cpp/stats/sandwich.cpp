@@ -1,30 +1,13 @@
 #include "stats/sandwich.hpp"
 
 #include "stats/label_sums.hpp"
-#include "stats/labels.hpp"
 #include "stats/moving_sums.hpp"
-#include "stats/score_products.hpp"
+#include "stats/panel_order.hpp"
+#include "stats/scores.hpp"
 #include "stats/sparse_filling.hpp"
 
 namespace fastwls {
 namespace {
-
-// What a pass learns of the rows besides the sums of their scores.
-struct Findings {
-  Findings(Index rank, bool with_rounding) : rounding(with_rounding ? rank : 0) {}
-
-  HighLeverages high;
-  std::vector<double> blind;  // row-major: the rows of Q whose leverage is one
-  GramOfScores rounding;
-  double largest = 0;  // weighted residual, as corrected; infinite if one is not finite
-
-  void merge(Findings& later) {
-    high.merge(later.high);
-    blind.insert(blind.end(), later.blind.begin(), later.blind.end());
-    rounding.merge(later.rounding);
-    largest = std::max(largest, later.largest);
-  }
-};
 
 // The residual is off by QR's disturbance of y and X b, or by what certifying its norm allows. A row of
 // Q is off by the disturbance times the condition, or by what multiprecision leave of that.
@@ -35,64 +18,108 @@ double score_error(const ReducedRows& factor, const Solution& solution) {
              solution.norm[0];
 }
 
+// Calls use(i) for each of the tile's present rows.
+template <class Use>
+void each_present(const DescribedTile& tile, const Use& use) {
+  const double* weight = tile.weight();
+  for (Index i = 0, height = tile.height(); i < height; ++i) {
+    if (weight[i] > 0) use(i);
+  }
+}
+
+// A cell of one row needs no sum, so its score goes straight to the products.
+template <class Products>
+struct TwoWaySums {
+  LabelSums first, second, shared_cells;
+  Products cells;
+  Index lone_rows = 0;
+
+  void merge(TwoWaySums& later) {
+    first.merge(later.first), second.merge(later.second), shared_cells.merge(later.shared_cells);
+    cells.merge(later.cells);
+    lone_rows += later.lone_rows;
+  }
+};
+
 class Sandwich {
  public:
   Sandwich(const RowDescriber& describer, const Sandwiches& asked, Index member, bool is_bounded)
       : describer_(describer),
         asked_(asked),
-        statistics_(describer.factor.statistics),
         member_(member),
         n_(describer.rows.count),
         p_(describer.rows.columns),
         rank_(describer.solution.rank),
         is_bounded_(is_bounded),
-        y_unit_(rescaled(1, -statistics_.column_exponent(p_))),
-        root_unit_(rescaled(1, -statistics_.root_exponent())),
-        root_(square_in(asked.root)) {}
+        scores_(describer, asked, member, n_),
+        root_(asked.root + member * asked.fillings() * p_ * p_),
+        counts_(asked.counts + member * most_fillings) {}
 
   HighLeverages write() const {
     clear_sandwich(asked_, member_, p_);
-    std::fill_n(root_, p_ * p_, 0.0);
-    std::optional<Findings> found;
-    if (asked_.labels) found = by_cluster();
-    if (!found && rank_ <= tuning::most_score_gram_columns) found = by_row<GramOfScores>();
-    if (!found && rank_ > tuning::most_score_gram_columns && asked_.lags == 0) found = by_entry();
-    if (!found) found = by_row<QrOfScores>();
-    if (std::isinf(found->largest)) std::fill_n(root_, p_ * p_, NAN);
+    std::fill_n(root_, asked_.fillings() * p_ * p_, 0.0);
+    Findings found = asked_.second_clusters ? by_two_clusters()
+                     : asked_.clusters      ? by_cluster()
+                     : asked_.units         ? by_unit()
+                     : asked_.times         ? by_period()
+                                            : by_row();
+    if (std::isinf(found.largest)) std::fill_n(root_, asked_.fillings() * p_ * p_, NAN);
 
-    if (!found->blind.empty()) {
+    if (!found.blind.empty()) {
       QrOfScores blind(rank_);
-      blind.add(rows_of(found->blind.data(), std::ssize(found->blind) / rank_, rank_, 0));
+      blind.add(rows_of(found.blind.data(), std::ssize(found.blind) / rank_, rank_, 0));
       blind.write_root(square_in(asked_.blind), p_);
     }
-    if (asked_.rounding) found->rounding.write_sum(square_in(asked_.rounding), p_);
+    if (asked_.rounding) found.rounding.write_sum(square_in(asked_.rounding), p_);
+    asked_.has_fitted_row[member_] = found.has_fitted_row;
     // HC2 and HC3 magnify the errors with the residuals.
     const Solution& solution = describer_.solution;
     asked_.score_error[member_] = is_bounded_ ? score_error(describer_.factor, solution) *
-                                                    std::fmax(1, found->largest / solution.norm[0])
+                                                    std::fmax(1, found.largest / solution.norm[0])
                                               : 0;
-    return std::move(found->high);
+    return std::move(found.high);
   }
 
  private:
-  using PerRow = Buffer<double, tuning::rows_per_lane * max_lanes>;
-
   double* square_in(double* all) const { return all + member_ * p_ * p_; }
 
-  // Nothing if `Products` cannot certify its root.
-  template <class Products>
-  std::optional<Findings> by_row() const {
-    const Index chunks = asked_.lags > 0 ? chunks_with_overhead(asked_.lags) : describer_.chunks();
-    const double work = factors_with_lapack(rank_, false) ? 0 : describer_.work();
-    auto [products, found] = reduce(chunks, work, [&](Index begin, Index end) {
-      Products sum(rank_);
-      Findings seen = asked_.lags > 0
-                          ? add_moving_sums(sum, begin, end)
-                          : each_score_tile(begin, end, [&](const DescribedTile& tile) { sum.add(tile.q); });
-      return std::pair(std::move(sum), std::move(seen));
-    });
-    if (!products.write_root(root_, p_)) return {};
+  // Returns what attempt(empty products) finds. An attempt gives nothing if its products cannot certify their
+  // root, which QR always can.
+  template <class Attempt>
+  auto by_gram_or_qr(const Attempt& attempt) const {
+    if (rank_ <= tuning::most_score_gram_columns) {
+      if (auto found = attempt(GramOfScores(rank_))) return std::move(*found);
+    }
+    return *attempt(QrOfScores(rank_));
+  }
+
+  template <class Products, class Found>
+  std::optional<Found> with_root(Products& products, Found& found, Index filling = 0) const {
+    if (!products.write_root(root_ + filling * p_ * p_, p_)) return {};
     return std::move(found);
+  }
+
+  // Of a pass that may factor scores as it goes, which workers must not leave to LAPACK.
+  double factoring_work() const { return factors_with_lapack(rank_, false) ? 0 : describer_.work(); }
+
+  Index queue_height() const { return std::min(describer_.tile_height, 2 * n_); }
+
+  Findings by_row() const {
+    if (rank_ > tuning::most_score_gram_columns && asked_.lags == 0) {
+      if (auto found = by_entry()) return std::move(*found);
+    }
+    const Index chunks = asked_.lags > 0 ? chunks_with_overhead(asked_.lags) : describer_.chunks();
+    return by_gram_or_qr([&]<class Products>(const Products& empty) {
+      auto [products, found] = reduce(n_, chunks, factoring_work(), [&](Index begin, Index end) {
+        Products sum = empty;
+        Findings seen =
+            asked_.lags > 0
+                ? add_moving_sums(sum, begin, end)
+                : scores_.each_tile(begin, end, [&](const DescribedTile& tile) { sum.add(tile.q); });
+        return std::pair(std::move(sum), std::move(seen));
+      });
+      return with_root(products, found);
+    });
   }
 
   // Nothing unless the design is sparse and its root is certified.
@@ -100,7 +127,7 @@ class Sandwich {
     SparseFilling filling(describer_);
     if (!filling.applies()) return {};
     const auto leaf = [&](Index begin, Index end) {
-      return each_score_tile(begin, end, [&](const DescribedTile& tile) { filling.add(tile); });
+      return scores_.each_tile(begin, end, [&](const DescribedTile& tile) { filling.add(tile); });
     };
     Findings found = reduce_chunks(n_, describer_.chunks(), describer_.work(), leaf,
                                    [](Findings& into, auto&& later) { into.merge(later); });
@@ -111,16 +138,16 @@ class Sandwich {
   // Adds the windows that end in [begin, end). Absent rows leave no gap.
   template <class Products>
   Findings add_moving_sums(Products& products, Index begin, Index end) const {
-    MovingSums sums(products, rank_, asked_.lags, std::min(describer_.tile_height, 2 * n_));
+    MovingSums sums(products, rank_, asked_.lags, queue_height());
     const auto push = [&](const DescribedTile& tile) {
       for (Index i = 0; i < tile.height(); ++i) {
-        if (const Index count = copies(tile.weight()[i])) sums.push(tile.q, i, count);
+        if (const Index count = copies(tile.weight()[i])) sums.push(tile.q.data + i, tile.q.stride, count);
       }
     };
     sums.is_leading_in = true;
-    if (begin > 0) each_score_tile(start_of_lead_in(begin), begin, push);
+    if (begin > 0) scores_.each_tile(start_of_lead_in(begin), begin, push);
     sums.is_leading_in = false;
-    Findings found = each_score_tile(begin, end, push);
+    Findings found = scores_.each_tile(begin, end, push);
     if (begin < end && end == n_) sums.run_out();
     sums.flush();
     return found;
@@ -143,23 +170,129 @@ class Sandwich {
     return begin;
   }
 
-  Findings by_cluster() const {
-    const CompactLabels labels(asked_.labels + member_ / asked_.members_per_labelling * n_, n_);
-    const Index chunks = chunks_with_overhead(static_cast<double>(labels.count));
-    auto [sums, found] = reduce(chunks, describer_.work(), [&](Index begin, Index end) {
-      LabelSums part(labels.count, rank_, !is_bounded_);  // without a bound, each sum answers for itself
-      Findings seen = each_score_tile(begin, end, [&](const DescribedTile& tile) {
-        for (Index i = 0; i < tile.height(); ++i) {
-          if (tile.weight()[i] > 0) part.add(tile.q, i, labels.codes[tile.rows.source(i)]);
+  // Reads the rows unit after unit, so that no score is kept for longer than a window.
+  Findings by_unit() const {
+    const UnitSeries series(describer_.rows, asked_.units.of(member_, n_), asked_.times.of(member_, n_));
+    counts_[0] = std::ssize(series.starts) - 1, counts_[1] = series.period_count;
+    asked_.repeated_row[member_] = series.repeated_row;
+    Rows rows = describer_.rows;
+    rows.count = series.order.size();
+    if (rows.count < n_ || !std::ranges::is_sorted(series.order)) rows.order = series.order.data();
+    const RowDescriber describer = describer_.reading(rows);
+    const Scores scores(describer, asked_, member_, n_);
+    Findings findings = by_gram_or_qr([&]<class Products>(const Products& empty) {
+      auto [products, found] =
+          reduce(rows.count, describer.chunks(), factoring_work(), [&](Index begin, Index end) {
+            Products sum = empty;
+            Findings seen = add_units(sum, scores, series, series.next_start(begin), series.next_start(end));
+            return std::pair(std::move(sum), std::move(seen));
+          });
+      return with_root(products, found);
+    });
+    std::ranges::sort(findings.high.rows);
+    if (series.repeated_row >= 0) findings.largest = HUGE_VAL;
+    return findings;
+  }
+
+  // Adds the whole units at positions [begin, end).
+  template <class Products>
+  Findings add_units(Products& products, const Scores& scores, const UnitSeries& series, Index begin,
+                     Index end) const {
+    MovingSums sums(products, rank_, asked_.lags, queue_height());
+    const Index* period = asked_.times ? series.periods.data() : nullptr;
+    auto next_unit = std::ranges::lower_bound(series.starts, begin);
+    Index position = begin;
+    Findings found = scores.each_tile(begin, end, [&](const DescribedTile& tile) {
+      each_present(tile, [&](Index i) {
+        if (position == *next_unit) {
+          sums.run_out();
+          ++next_unit;
+        } else if (period && period[position] > period[position - 1] + 1) {
+          sums.skip(period[position] - period[position - 1] - 1);
         }
+        ++position;
+        if (const Index count = copies(tile.weight()[i])) sums.push(tile.q.data + i, tile.q.stride, count);
+      });
+    });
+    sums.run_out();
+    sums.flush();
+    return found;
+  }
+
+  Findings by_period() const {
+    const OrderedTimes times(asked_.times.of(member_, n_), n_);
+    auto summed = sum_by_label(times.codes, times.count);
+    counts_[1] = summed.first.finish();
+    return by_gram_or_qr([&](auto products) {
+      MovingSums series(products, rank_, asked_.lags, queue_height());
+      summed.first.each_sum([&](const double* sum) { series.push(sum, 1, 1); });
+      series.run_out();
+      series.flush();
+      return with_root(products, summed.second);
+    });
+  }
+
+  Findings by_cluster() const {
+    const CompactLabels labels(asked_.clusters.of(member_, n_), n_);
+    auto [sums, found] = sum_by_label(labels.codes, labels.count);
+    write_clustered(sums, 0);
+    return std::move(found);
+  }
+
+  Findings by_two_clusters() const {
+    const CompactLabels first(asked_.clusters.of(member_, n_), n_),
+        second(asked_.second_clusters.of(member_, n_), n_);
+    const SharedCells shared(first, second, n_);
+    const Index chunks = chunks_with_overhead(static_cast<double>(first.count + second.count + shared.count));
+    return by_gram_or_qr([&]<class Products>(const Products& empty) {
+      auto [sums, found] = reduce(n_, chunks, factoring_work(), [&](Index begin, Index end) {
+        TwoWaySums<Products> part{label_sums(first.count), label_sums(second.count), label_sums(shared.count),
+                                  empty};
+        Findings seen = scores_.each_tile(begin, end, [&](const DescribedTile& tile) {
+          Index lone_rows = 0;
+          each_present(tile, [&](Index i) {
+            const Index row = tile.rows.source(i), cell = shared.of(row);
+            part.first.add(tile.q, i, first.codes[row]);
+            part.second.add(tile.q, i, second.codes[row]);
+            lone_rows += cell < 0;
+            if (cell < 0) return;
+            part.shared_cells.add(tile.q, i, cell);
+            for (Index j = 0; j < rank_; ++j) column_of(tile.q, j)[i] = 0;
+          });
+          if (lone_rows > 0) part.cells.add(tile.q);
+          part.lone_rows += lone_rows;
+        });
+        return std::pair(std::move(part), std::move(seen));
+      });
+      write_clustered(sums.first, 0);
+      write_clustered(sums.second, 1);
+      counts_[2] = sums.lone_rows + sums.shared_cells.finish();
+      ScoreQueue queue(sums.cells, rank_, queue_height());
+      sums.shared_cells.each_sum([&](const double* sum) { queue.push([sum](Index j) { return sum[j]; }); });
+      queue.flush();
+      return with_root(sums.cells, found, 2);
+    });
+  }
+
+  // Without a bound, each sum answers for itself.
+  LabelSums label_sums(Index labels) const { return {labels, rank_, !is_bounded_}; }
+
+  std::pair<LabelSums, Findings> sum_by_label(const Index* codes, Index labels) const {
+    const Index chunks = chunks_with_overhead(static_cast<double>(labels));
+    return reduce(n_, chunks, describer_.work(), [&](Index begin, Index end) {
+      LabelSums part = label_sums(labels);
+      Findings seen = scores_.each_tile(begin, end, [&](const DescribedTile& tile) {
+        each_present(tile, [&](Index i) { part.add(tile.q, i, codes[tile.rows.source(i)]); });
       });
       return std::pair(std::move(part), std::move(seen));
     });
-    asked_.clusters[member_] = sums.finish();
+  }
+
+  void write_clustered(LabelSums& sums, Index filling) const {
+    counts_[filling] = sums.finish();
     QrOfScores products(rank_);
     products.add(sums.sums());
-    products.write_root(root_, p_);
-    return std::move(found);
+    products.write_root(root_ + filling * p_ * p_, p_);
   }
 
   // Fewer chunks, where each costs as much as `overhead` more rows.
@@ -171,91 +304,21 @@ class Sandwich {
 
   // `leaf` returns a pair of some sums and their Findings.
   template <class Leaf>
-  std::invoke_result_t<Leaf, Index, Index> reduce(Index chunks, double work, const Leaf& leaf) const {
-    return reduce_chunks(n_, chunks, work, leaf, [](auto& into, auto&& later) {
+  std::invoke_result_t<Leaf, Index, Index> reduce(Index rows, Index chunks, double work,
+                                                  const Leaf& leaf) const {
+    return reduce_chunks(rows, chunks, work, leaf, [](auto& into, auto&& later) {
       into.first.merge(later.first);
       into.second.merge(later.second);
     });
   }
 
-  // Calls use(tile) with the scores in place of Q.
-  template <class Use>
-  Findings each_score_tile(Index begin, Index end, const Use& use) const {
-    Findings found(rank_, asked_.rounding);
-    std::optional<OwnedTile> scratch;
-    if (asked_.rounding) scratch.emplace(rank_, std::min(describer_.tile_height, end - begin));
-    found.high = describer_.each_tile(begin, end, [&](const DescribedTile& tile) {
-      const PerRow factors = residual_factors(tile);
-      if (scratch) add_rounding(tile, factors, *scratch, found.rounding);
-      form_scores(tile, factors, found);
-      use(tile);
-    });
-    return found;
-  }
-
-  // What weighs each row's scaled residual. Each copy of a row has a score of its own, unless a cluster sums
-  // them, and the copies share the row's leverage equally.
-  PerRow residual_factors(const DescribedTile& tile) const {
-    const Index height = tile.height();
-    const double* weight = tile.weight();
-    PerRow factors(height, uninitialized);
-    double* __restrict factor = factors.data();
-    for (Index i = 0; i < height; ++i) factor[i] = std::sqrt(weight[i]) * root_unit_;
-    for (Index i = 0; asked_.frequency && i < height; ++i) {
-      if (weight[i] == 0) continue;
-      double& gap = tile.one_minus_leverage()[i];
-      gap = (gap + (weight[i] - 1)) / weight[i];
-      if (!asked_.labels) factor[i] /= asked_.lags > 0 ? weight[i] : std::sqrt(weight[i]);
-    }
-    return factors;
-  }
-
-  void form_scores(const DescribedTile& tile, const PerRow& factors, Findings& found) const {
-    const Index height = tile.height();
-    const double *gap = tile.one_minus_leverage(), *factor = factors.data(), unit = y_unit_;
-    double* __restrict residual = tile.residual();
-    if (asked_.correction == LeverageCorrection::full) {
-      for (Index i = 0; i < height; ++i) residual[i] = residual[i] * unit / gap[i] * factor[i];
-    } else if (asked_.correction == LeverageCorrection::root) {
-      for (Index i = 0; i < height; ++i) residual[i] = residual[i] * unit / std::sqrt(gap[i]) * factor[i];
-    } else {
-      for (Index i = 0; i < height; ++i) residual[i] = residual[i] * unit * factor[i];
-    }
-    double largest = found.largest;
-    for (Index i = 0; i < height; ++i) {
-      if (gap[i] > 0 && std::abs(residual[i]) < largest) [[likely]]
-        continue;
-      const bool is_present = tile.weight()[i] > 0, is_blind = is_present && gap[i] <= 0;
-      for (Index j = 0; is_blind && j < rank_; ++j) found.blind.push_back(column_of(tile.q, j)[i]);
-      if (!is_present || (is_blind && asked_.correction != LeverageCorrection::none)) residual[i] = 0;
-      if (!std::isfinite(residual[i])) residual[i] = 0, largest = HUGE_VAL;
-      largest = std::max(largest, std::abs(residual[i]));
-    }
-    found.largest = largest;
-    kernel().scale_rows(tile.q, residual, tile.q);
-  }
-
-  // The last place of y, as far as it reaches the row's own residual. Where that is most of the noise, it
-  // is no sign that the scores vanish.
-  void add_rounding(const DescribedTile& tile, PerRow factors, OwnedTile& scratch, GramOfScores& sum) const {
-    const double count = asked_.frequency ? statistics_.weight_sum : statistics_.count,
-                 most = tuning::slight_rounding * describer_.solution.norm[0] / std::sqrt(count),
-                 epsilon = describer_.rows.precision.response * y_unit_;
-    for (Index i = 0; i < tile.height(); ++i)
-      factors[i] =
-          std::min(most, std::abs(epsilon * tile.response()[i] * tile.one_minus_leverage()[i] * factors[i]));
-    scratch.height = tile.height();
-    kernel().scale_rows(tile.q, factors.data(), scratch);
-    sum.add(scratch);
-  }
-
   const RowDescriber& describer_;
   const Sandwiches& asked_;
-  const RowStatistics& statistics_;
   const Index member_, n_, p_, rank_;
   const bool is_bounded_;
-  const double y_unit_, root_unit_;  // from the caller's units to the factor's
+  const Scores scores_;
   double* const root_;
+  Index* const counts_;
 };
 
 }  // namespace
@@ -267,11 +330,13 @@ HighLeverages write_sandwich(const RowDescriber& describer, const Sandwiches& sa
 
 void clear_sandwich(const Sandwiches& sandwiches, Index member, Index columns) {
   const Index size = columns * columns;
-  std::fill_n(sandwiches.root + member * size, size, NAN);
+  std::fill_n(sandwiches.root + member * sandwiches.fillings() * size, sandwiches.fillings() * size, NAN);
   std::fill_n(sandwiches.blind + member * size, size, 0.0);
   if (sandwiches.rounding) std::fill_n(sandwiches.rounding + member * size, size, 0.0);
   sandwiches.score_error[member] = NAN;
-  sandwiches.clusters[member] = 0;
+  std::fill_n(sandwiches.counts + member * most_fillings, most_fillings, 0);
+  sandwiches.repeated_row[member] = -1;
+  sandwiches.has_fitted_row[member] = false;
 }
 
 }  // namespace fastwls

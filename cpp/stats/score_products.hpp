@@ -1,6 +1,8 @@
 // The sum of the products s s' of many short vectors, kept so that a triangular root of it can be had.
 #pragma once
 
+#include <utility>
+
 #include "factor/qr_factor.hpp"
 #include "rows/tiles.hpp"
 
@@ -44,6 +46,35 @@ class QrOfScores {
 
   QrFactor factor_;
   std::vector<double> waiting_;  // row-major: enough rows to repay a merge
+};
+
+// Gathers vectors that come one at a time into tiles for either kind.
+template <class Products>
+class ScoreQueue {
+ public:
+  ScoreQueue(Products& products, Index columns, Index tile_height)
+      : products_(products), tile_(columns, tile_height) {}
+
+  // Adds the vector whose entries are entry(j).
+  template <class Entry>
+  void push(const Entry& entry) {
+    double* __restrict row = tile_.data + tile_.height;
+    for (Index j = 0, p = tile_.columns, stride = tile_.stride; j < p; ++j) row[j * stride] = entry(j);
+    if (++tile_.height == tile_.capacity) flush();
+  }
+
+  // Call last.
+  void flush() {
+    const Index count = std::exchange(tile_.height, round_up(tile_.height, max_lanes));
+    for (Index j = 0; j < tile_.columns; ++j)
+      std::fill_n(column_of(tile_, j) + count, tile_.height - count, 0.0);
+    products_.add(tile_);
+    tile_.height = 0;
+  }
+
+ private:
+  Products& products_;
+  OwnedTile tile_;
 };
 
 }  // namespace fastwls

@@ -19,6 +19,7 @@ _PROJECTOR_ROUNDOFF = 1e-14  # an entry of a unit vector or a projector: a few d
 _INDEPENDENT = 1e-13  # a singular value of rows of size one, beside the largest: the SVD's own error
 _SEES_BLIND = 1e-6  # a unit direction's part along the rows of leverage one; its square is the twelfth digit
 _CONSISTENT = 1e-6  # the disagreement among redundant restrictions, whose values the caller rounded
+_CANCELLED = 2e-9  # a difference of two variances, beside the first: each is certified to nine digits
 
 
 class Wald(NamedTuple):
@@ -27,14 +28,19 @@ class Wald(NamedTuple):
 
 
 class Sandwich(NamedTuple):
-    """A robust covariance is S S' with S = F root. `root` and `blind` are in the thin Q's coordinates."""
+    """A robust covariance is S S' with S = F root. `root` and `blind` are in the thin Q's coordinates.
+
+    Under two-way clusters it is S S' - T T', where T is the last columns of F root and S the others.
+    """
 
     cov_factor: Array  # the F that made this Q; another solve may choose other signs, or another basis
     root: Array
+    subtracted: int  # the number of columns in T
     blind: Array  # spans the rows of leverage one, whose variance no residual can tell
     floor: Any  # `root` leaves a unit direction no longer than this where the scores vanish
     df: Any
     most_restrictions: Any  # that one test can take; clusters limit them
+    counts: Array  # (..., 3): each way's clusters and their cells, or else the units and the periods
 
 
 class Covariance:
@@ -55,9 +61,20 @@ class Covariance:
         self.deviation, self.epsilon, self.equalities = deviation, epsilon, equalities
         self.kept = np.arange(self.cov_factor.shape[-1]) < np.expand_dims(results.rank, -1)
 
-    def loadings(self, L: Array | None) -> Array:
-        """Return G with G G' = L cov L', NaN in the rows that cannot be estimated. None is the identity."""
-        return self._times_errors(self._in_basis(L, self.equalities))
+    def _loadings(self, L: Array | None) -> tuple[Array, Array | None]:
+        """Return S and T with S S' - T T' = L cov L', and NaN in the rows that cannot be estimated.
+
+        An L of None is the identity, and a T of None is zero.
+        """
+        return self._split(self._times_errors(self._in_basis(L, self.equalities)))
+
+    def _split(self, rows: Array) -> tuple[Array, Array | None]:
+        """Part a product with the root into the columns that add variance and those that take it away."""
+        if not self.sandwich or not (count := self.sandwich.subtracted):
+            return rows, None
+        # The scores of an exact fit are rounding, whose differences could have any sign.
+        is_exact = np.expand_dims(self.sandwich.floor < 0, (-1, -2))
+        return rows[..., :-count], np.where(is_exact, 0, rows[..., -count:])
 
     def _in_basis(self, L: Array | None, equalities: Equalities | None) -> Array:
         """Return L in the thin Q's coordinates: NaN in rows that are not estimable, zero in fixed ones."""
@@ -76,13 +93,17 @@ class Covariance:
         return both
 
     def matrix(self) -> Array:
-        loadings = self.loadings(None)
-        product = loadings @ loadings.swapaxes(-1, -2)
+        added, subtracted = self._loadings(None)
+        product = added @ added.swapaxes(-1, -2)
+        if subtracted is not None:
+            product -= subtracted @ subtracted.swapaxes(-1, -2)
         symmetric: Array = (product + product.swapaxes(-1, -2)) / 2
         return symmetric
 
     def deviations(self, L: Array | None) -> Array:
-        return row_lengths(self.loadings(L))
+        added, subtracted = self._loadings(L)
+        lengths = row_lengths(added)
+        return lengths if subtracted is None else lengths * np.sqrt(_share_left(lengths, subtracted))
 
     def wald(self, L: Array, coef: Array, value: Array, equalities: Equalities | None) -> Wald:
         """Return d' (L cov L')^-1 d, with d = L coef - value. What `equalities` fix is not counted."""
@@ -154,28 +175,40 @@ class Covariance:
             return scaled
         direction, size = normalized(rows)
         floor = np.expand_dims(self.sandwich.floor, -1) * np.linalg.norm(direction, axis=-1)
-        vanishes = (row_lengths(direction @ self.sandwich.root) <= floor) & (size > 0)
+        added, subtracted = self._split(direction @ self.sandwich.root)
+        lengths = row_lengths(added)
+        if subtracted is not None:
+            lengths = lengths * (_share_left(lengths, subtracted) - _CANCELLED)
+        vanishes = (lengths <= floor) & (size > 0)
         is_blind = np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > _SEES_BLIND
         product: Array = rows @ self.sandwich.root
         product[vanishes | is_blind] = np.nan
         return product
 
     def _spans_no_variance(self, rows: Array, most: Any = None) -> Any:
-        """Whether the scores vanish along some combination of these rows, which are in Q's coordinates."""
+        """Whether some combination of these rows, in Q's coordinates, has no variance or a negative one."""
         if not self.sandwich:
             return False
         _, singular, span = np.linalg.svd(np.nan_to_num(normalized(rows).direction), full_matrices=False)
         independent = _independent(singular, most)
-        lengths = np.linalg.svd(
-            np.nan_to_num(span * independent[..., None] @ self.sandwich.root), compute_uv=False
-        )
+        added, subtracted = self._split(np.nan_to_num(span * independent[..., None] @ self.sandwich.root))
         floor = np.expand_dims(self.sandwich.floor, -1)
-        return (independent & (floor > 0) & (lengths <= floor)).any(axis=-1)
+        if subtracted is None:
+            lengths = np.linalg.svd(added, compute_uv=False)
+            return (independent & (floor > 0) & (lengths <= floor)).any(axis=-1)
+        left, lengths, _ = np.linalg.svd(added, full_matrices=False)
+        error = np.where(independent, _CANCELLED + floor / lengths, 0)
+        shares = _shares_left(left, lengths, independent, subtracted)
+        margin = shares - error[..., None] * np.eye(error.shape[-1])
+        is_finite: Any = np.isfinite(margin).all(axis=(-1, -2))
+        least = np.linalg.eigvalsh(np.where(is_finite[..., None, None], margin, 0)).min(axis=-1, initial=1)
+        return least <= 0
 
     def _distance(self, rows: Array, offset: Array, most: Any = None) -> Wald:
-        """Return |z|^2 for the minimum-norm z with rows z = offset, or NaN if there is none."""
+        """Return offset' V^-1 offset, where `rows` are a root of V, or NaN if V does not span the offset."""
         known: Any = np.isfinite(rows).all(axis=(-1, -2))
-        left, singular, _ = np.linalg.svd(np.where(known[..., None, None], rows, 0), full_matrices=False)
+        added, subtracted = self._split(np.where(known[..., None, None], rows, 0))
+        left, singular, _ = np.linalg.svd(added, full_matrices=False)
         independent = _independent(singular, most)
         rotated, count = np.einsum("...i,...ik->...k", offset, left) * independent, independent.sum(axis=-1)
         # Redundant restrictions are harmless if they agree with the others.
@@ -184,8 +217,28 @@ class Covariance:
         known = known & (unmet <= _CONSISTENT * size)
         if self.sandwich:
             known = known & (count <= self.sandwich.most_restrictions)
-        squared_length = np.square(np.where(independent, rotated / singular, 0)).sum(axis=-1)
+        whitened = np.where(independent, rotated / singular, 0)
+        if subtracted is not None:
+            shares, axes = np.linalg.eigh(
+                np.nan_to_num(_shares_left(left, singular, independent, subtracted))
+            )
+            whitened = np.einsum("...i,...ik->...k", whitened, axes) / np.sqrt(shares)
+        squared_length = np.square(whitened).sum(axis=-1)
         return Wald(np.where(known, squared_length, np.nan), count)
+
+
+def _share_left(lengths: Array, subtracted: Array) -> Array:
+    """Return the part of each variance, lengths^2, that `subtracted` leaves. It may be negative."""
+    taken = row_lengths(subtracted)
+    shares: Array = 1 - np.square(np.where(taken == 0, 0, taken / lengths))
+    return shares
+
+
+def _shares_left(left: Array, singular: Array, independent: Array, subtracted: Array) -> Array:
+    """Return S S' - T T' in the coordinates that make S S' the identity, given the SVD of S."""
+    taken = np.where(independent[..., None], left.swapaxes(-1, -2) @ subtracted / singular[..., None], 0)
+    shares: Array = np.eye(singular.shape[-1]) - taken @ taken.swapaxes(-1, -2)
+    return shares
 
 
 def _leading(singular: Array, count: Any) -> Array:

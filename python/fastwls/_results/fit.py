@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, Literal
 
-from .._errors import first_index
-from .._inference.robust import KINDS, Robust
-from .._input.labels import number_labels
+from .._inference.robust_arguments import with_robust_errors
 from .._storage.fits import load_fit, save_fit
 from .plot import plot
 from .statistics import Statistics
@@ -32,25 +29,16 @@ class Fit(Statistics):
         *,
         cluster: Any = None,
         lags: int | None = None,
+        time: Any = None,
+        by: Any = None,
     ) -> Fit:
-        """Return this fit with a sandwich covariance: by row, by `cluster`, or Newey-West over `lags`."""
-        data = self._state.data
-        if kind not in KINDS:
-            raise ValueError(f"kind is {kind!r}; expected one of {', '.join(KINDS)}")
-        if lags is not None and operator.index(lags) < 0:
-            raise ValueError(f"lags is {lags}; it must not be negative")
-        codes = None
-        if cluster is not None:
-            if lags is not None:
-                raise ValueError("give cluster or lags, not both")
-            if kind not in ("HC0", "HC1"):
-                raise ValueError(f"clustered errors take kind 'HC0' or 'HC1', not {kind!r}")
-            codes = number_labels(cluster, "cluster", data.observed).codes
-            if (codes < 0).any() and (null := (codes < 0) & (data.weights > 0)).any():
-                raise ValueError(f"cluster[{first_index(null)[-1]}] is null, in a row that counts in the fit")
-        return Fit(
-            self._state.with_robust(Robust(kind, codes, None if lags is None else operator.index(lags)))
-        )
+        """Return this fit with sandwich errors: by row, by `cluster` (one column or two), or over `lags`.
+
+        With `lags` the errors are Newey-West: within the units of `by`, if it is given, and in the order of
+        `time` or else of the rows. `time` without `by` gives Driscoll-Kraay errors. The periods that `lags`
+        counts are the distinct times of the rows that are present.
+        """
+        return Fit(with_robust_errors(self._state, kind, cluster, lags, time, by))
 
     def summary(self) -> Summary:
         """Return a table of the results, which prints as text and shows as HTML in a notebook."""

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.rows import FitData
 from .._data.whitened import Whitened
+from .._inference.robust import Robust
 from .statistics import Statistics
 from .table import coefficient_columns, member_axes
 
@@ -68,14 +70,14 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         return format(np.asarray(getattr(fit, name))[member], spec)
 
     state = fit._state
-    known, df = (
-        state.model.scale is not None,
-        value("df_resid", ".6g" if state.smoother or state.decay else "d"),
-    )
+    known, is_fractional = state.model.scale is not None, state.smoother or state.decay
+    df = value("df_resid", ".6g" if is_fractional else "d")
+    has_within = np.isfinite(np.broadcast_to(getattr(fit, "r2_within", np.nan), np.shape(state.rank))[member])
+    within = f"within {value('r2_within', '.4f')}, " if has_within else ""
     lines = [
         f"rows {value('nobs', 'd')}, rank {value('rank', 'd')}, residual df {df}, "
         f"{'known ' * known}scale {value('scale')}",
-        f"R-squared {value('r2', '.4f')}, adjusted {value('r2_adj', '.4f')}, "
+        f"R-squared {value('r2', '.4f')}, adjusted {value('r2_adj', '.4f')}, {within}"
         f"F {value('fvalue', '.4g')} (p = {value('f_pvalue', '.3g')})",
         f"log-likelihood {value('loglik')}, AIC {value('aic')}, BIC {value('bic')}",
     ]
@@ -89,11 +91,36 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         lines.append(f"effective df {effective:.6g}; errors and tests leave out the penalty's bias")
     if state.decay:
         lines.append("old rows fade; errors and tests assume that the coefficients stay the same meanwhile")
-    if state.robust:
-        lines.append(f"robust errors: {state.robust}")
+    if isinstance(state.source, FitData):
+        lines += state.source.notes()
+    if state.robust and state.sandwich:
+        lines.append(f"robust errors: {_describe(state.robust, state.sandwich.counts[member].tolist())}")
+        if state.sandwich.subtracted and np.isnan(state.stderr[member]).any():
+            lines.append("a two-way variance can come out negative, which leaves no standard error")
+    if state.robust or (state.decay and not known):
+        lines.append(
+            f"t and F tests use {np.asarray(state.test_df)[member]:.{6 if is_fractional else 15}g} df"
+        )
     if 0 < np.asarray(fit.rank)[member] < len(fit.names):
         lines.append("rank deficient: a coefficient with no standard error is not estimable")
     return lines
+
+
+def _describe(robust: Robust, counts: list[int]) -> str:
+    def counted(count: int, noun: str, title: str | None = None) -> str:
+        return f"{count} {noun}{'s' * (count != 1)}" + ("" if title is None else f" ({title})")
+
+    parts = []
+    if robust.clusters is not None:
+        ways = [counted(counts[j], "cluster", robust.titles[j]) for j in range(len(robust.labels))]
+        parts = ["two-way clustered" if len(ways) > 1 else "clustered", " and ".join(ways)]
+    elif robust.lags is not None:
+        parts = ["Driscoll-Kraay" if robust.is_driscoll_kraay else "Newey-West", counted(robust.lags, "lag")]
+        if robust.units is not None:
+            parts.append(f"within {counted(counts[0], 'unit', robust.titles[0])}")
+        if robust.times is not None:
+            parts.append(counted(counts[1], "period", robust.titles[1]))
+    return ", ".join([*parts, robust.kind])
 
 
 def _printable(text: str) -> str:
@@ -106,7 +133,7 @@ def _as_text(table: _Table) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
     rule = "-" * len(lines[0])
-    return "\n".join([_printable(table.title), rule, *lines, rule, *table.footer])
+    return "\n".join([_printable(table.title), rule, *lines, rule, *map(_printable, table.footer)])
 
 
 def _as_html(table: _Table) -> str:
