@@ -29,7 +29,9 @@ def panel(units=30, periods=12, p=3, kept=0.8, order="shuffled", seed=0):
         "by time": np.argsort(time, kind="stable"),
     }[order]
     unit, time = unit[rows], time[rows]
-    values = sum(rng.normal(size=(index.max() + 1, p + 1))[index] for index in (unit, time, np.arange(len(unit))))
+    values = sum(
+        rng.normal(size=(index.max() + 1, p + 1))[index] for index in (unit, time, np.arange(len(unit)))
+    )
     X = np.c_[np.ones(len(unit)), values[:, 1:p]]
     return X, X.sum(axis=1) + values[:, p], rng.uniform(0.5, 2, len(unit)), unit, time
 

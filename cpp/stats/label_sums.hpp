@@ -1,10 +1,19 @@
 // The sum of the scores that share each label.
 #pragma once
 
+#include <utility>
+
 #include "factor/dense.hpp"
-#include "rows/tiles.hpp"
+#include "stats/described_rows.hpp"
 
 namespace fastwls {
+namespace tuning {
+
+// Up to this many columns, a loop over one row's scores costs more than its additions, so each width is
+// compiled.
+inline constexpr Index most_unrolled_sums = 8;
+
+}  // namespace tuning
 
 class LabelSums {
  public:
@@ -12,14 +21,14 @@ class LabelSums {
   LabelSums(Index labels, Index columns, bool with_magnitudes)
       : p_(columns), with_magnitudes_(with_magnitudes), table_(labels, 1 + (with_magnitudes ? 2 : 1) * p_) {}
 
-  // Adds row i of the tile.
-  void add(const Tile& scores, Index i, Index label) {
-    const double* score = scores.data + i;
-    const Index p = p_, stride = scores.stride;
-    double* __restrict entry = table_[label];
-    *entry++ = 1;
-    for (Index j = 0; j < p; ++j) entry[j] += score[j * stride];
-    for (Index j = 0; with_magnitudes_ && j < p; ++j) entry[p + j] += std::abs(score[j * stride]);
+  // Adds the tile's present rows. `labels` has one for each stored row, and a negative one leaves its row
+  // out.
+  void add(const DescribedTile& tile, const Index* labels) {
+    const auto unrolled = [&]<Index... P>(std::integer_sequence<Index, P...>) {
+      return ((p_ == P && (add_rows(tile, labels, std::integral_constant<Index, P>()), true)) || ...);
+    };
+    if (!unrolled(std::make_integer_sequence<Index, tuning::most_unrolled_sums + 1>()))
+      add_rows(tile, labels, p_);
   }
 
   void merge(const LabelSums& other) {
@@ -57,6 +66,28 @@ class LabelSums {
   }
 
  private:
+  template <class Width>
+  void add_rows(const DescribedTile& tile, const Index* labels, Width p) {
+    const Index height = tile.height(), stride = tile.q.stride, width = table_.columns();
+    const double *weight = tile.weight(), *scores = tile.q.data;
+    // Finding every entry first lets the cache fetch many at once.
+    Buffer<double*, tuning::rows_per_lane * max_lanes> entries(height, uninitialized);
+    for (Index i = 0; i < height; ++i) {
+      const Index label = weight[i] > 0 ? labels[tile.rows.source(i)] : -1;
+      entries[i] = label < 0 ? nullptr : table_.data() + label * width;
+      if (label >= 0) __builtin_prefetch(entries[i]), __builtin_prefetch(entries[i] + p);
+    }
+    for (Index i = 0; i < height; ++i) {
+      double* __restrict entry = entries[i];
+      if (!entry) continue;
+      *entry++ = 1;
+      for (Index j = 0; j < p; ++j) entry[j] += scores[j * stride + i];
+    }
+    for (Index i = 0; with_magnitudes_ && i < height; ++i) {
+      for (Index j = 0; entries[i] && j < p; ++j) entries[i][1 + p + j] += std::abs(scores[j * stride + i]);
+    }
+  }
+
   Index p_;
   bool with_magnitudes_;
   Matrix table_;  // for each label: whether it has a row, the sums, and their terms' magnitudes

@@ -12,11 +12,8 @@ namespace fastwls {
 struct SharedCells {
   SharedCells(const CompactLabels& first, const CompactLabels& second, Index rows);
 
-  // The row's cell, or -1 if it is alone there.
-  Index of(Index row) const { return count > 0 ? codes[row] : -1; }
-
   Index count = 0;
-  std::vector<Index> codes;
+  std::vector<Index> codes;  // each row's cell, or -1 if it is alone there. May be empty if `count` is zero
 };
 
 // As CompactLabels, but the numbers keep the order of the times. Some may go unused.

@@ -249,15 +249,14 @@ class Sandwich {
         TwoWaySums<Products> part{label_sums(first.count), label_sums(second.count), label_sums(shared.count),
                                   empty};
         Findings seen = scores_.each_tile(begin, end, [&](const DescribedTile& tile) {
+          part.first.add(tile, first.codes);
+          part.second.add(tile, second.codes);
+          if (shared.count > 0) part.shared_cells.add(tile, shared.codes.data());
           Index lone_rows = 0;
           each_present(tile, [&](Index i) {
-            const Index row = tile.rows.source(i), cell = shared.of(row);
-            part.first.add(tile.q, i, first.codes[row]);
-            part.second.add(tile.q, i, second.codes[row]);
-            lone_rows += cell < 0;
-            if (cell < 0) return;
-            part.shared_cells.add(tile.q, i, cell);
-            for (Index j = 0; j < rank_; ++j) column_of(tile.q, j)[i] = 0;
+            const bool is_shared = shared.count > 0 && shared.codes[tile.rows.source(i)] >= 0;
+            lone_rows += !is_shared;
+            for (Index j = 0; is_shared && j < rank_; ++j) column_of(tile.q, j)[i] = 0;
           });
           if (lone_rows > 0) part.cells.add(tile.q);
           part.lone_rows += lone_rows;
@@ -281,9 +280,8 @@ class Sandwich {
     const Index chunks = chunks_with_overhead(static_cast<double>(labels));
     return reduce(n_, chunks, describer_.work(), [&](Index begin, Index end) {
       LabelSums part = label_sums(labels);
-      Findings seen = scores_.each_tile(begin, end, [&](const DescribedTile& tile) {
-        each_present(tile, [&](Index i) { part.add(tile.q, i, codes[tile.rows.source(i)]); });
-      });
+      Findings seen =
+          scores_.each_tile(begin, end, [&](const DescribedTile& tile) { part.add(tile, codes); });
       return std::pair(std::move(part), std::move(seen));
     });
   }

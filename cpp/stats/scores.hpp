@@ -4,7 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "stats/sandwich.hpp"
+#include "stats/described_rows.hpp"
+#include "stats/sandwich_arrays.hpp"
 #include "stats/score_products.hpp"
 
 namespace fastwls {
@@ -45,6 +46,7 @@ class Scores {
       if (scratch) add_rounding(tile, factors, *scratch, found.rounding);
       form_scores(tile, factors, found);
       use(tile);
+      check_interrupt();  // many labels, or one long unit, leave few chunks
     });
     return found;
   }

@@ -95,7 +95,8 @@ def _footer(fit: Statistics, member: tuple[Any, ...]) -> list[str]:
         lines += state.source.notes()
     if state.robust and state.sandwich:
         lines.append(f"robust errors: {_describe(state.robust, state.sandwich.counts[member].tolist())}")
-        if state.sandwich.subtracted and np.isnan(state.stderr[member]).any():
+        is_missing = np.isnan(state.stderr) & ~np.isnan(state.with_covariance.unit_stderr)
+        if state.sandwich.subtracted and is_missing[member].any():
             lines.append("a two-way variance can come out negative, which leaves no standard error")
     if state.robust or (state.decay and not known):
         lines.append(
