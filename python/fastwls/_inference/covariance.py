@@ -180,9 +180,10 @@ class Covariance:
         if subtracted is not None:
             lengths = lengths * (_share_left(lengths, subtracted) - _CANCELLED)
         vanishes = (lengths <= floor) & (size > 0)
-        is_blind = np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > _SEES_BLIND
+        if self.sandwich.blind.any():
+            vanishes |= np.linalg.norm(direction @ self.sandwich.blind, axis=-1) > _SEES_BLIND
         product: Array = rows @ self.sandwich.root
-        product[vanishes | is_blind] = np.nan
+        product[vanishes] = np.nan
         return product
 
     def _spans_no_variance(self, rows: Array, most: Any = None) -> Any:

@@ -140,17 +140,17 @@ def _scores_of_batch(
 
     counts, error = filling.counts, filling.score_error
     multipliers = _multipliers(robust, counts)
-    roots = list(np.moveaxis(filling.root * np.sqrt(multipliers)[..., None, None], -3, 0))
-    floor = np.zeros_like(error)
+    *batch, fillings, p, _ = filling.root.shape
+    roots = filling.root * np.sqrt(multipliers)[..., None, None]
+    root, floor = roots.swapaxes(-3, -2).reshape(*batch, p, fillings * p), np.zeros(batch)
     if filling.rounding is not None:  # of the fillings that are added, which are all but a third
         rounding = filling.rounding * multipliers[..., :2].sum(axis=-1)[..., None, None]
-        floor = _rounding_floor(np.concatenate(roots[:2], axis=-1), rounding)
+        floor = _rounding_floor(root[..., : 2 * p], rounding)
     # The errors of each filling add up, as do those of the periods in a window.
     if robust.second_clusters is not None:
         error = error * np.count_nonzero(multipliers, axis=-1)
     elif robust.is_driscoll_kraay:
         error = error * np.sqrt(np.minimum(float(robust.lags or 0) + 1, counts[..., 1]))
-    root = np.concatenate(roots, axis=-1)
     return _Scores(
         filling.results.cov_factor, root, filling.blind, error, floor, counts, filling.has_fitted_row
     )
@@ -168,10 +168,10 @@ def _multipliers(robust: Robust, counts: Array) -> Array:
     multipliers: Array = sums / np.maximum(sums - 1, 1) if robust.kind == "HC1" else np.ones(sums.shape)
     if robust.second_clusters is not None:
         # Clusters that are nested in the others are the cells, so the subtraction is exact if it is left out.
-        first, second, cells = np.moveaxis(counts, -1, 0)
-        multipliers *= np.stack(
-            [(first < cells) | (second == cells), second < cells, np.maximum(first, second) < cells], axis=-1
-        )
+        is_cells = counts[..., :2] == counts[..., 2:]
+        multipliers[..., 0] *= ~is_cells[..., 0] | is_cells[..., 1]
+        multipliers[..., 1] *= ~is_cells[..., 1]
+        multipliers[..., 2] *= ~is_cells.any(axis=-1)
     return multipliers
 
 
