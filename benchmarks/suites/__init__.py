@@ -18,6 +18,7 @@ from . import (
     kept,
     neighbours,
     ordinary,
+    panel_errors,
     partitions,
     real,
     recursive,
@@ -39,6 +40,7 @@ _OF_CASES = [
     sparse.sparse,
     kept.kept,
     inference.fits,
+    panel_errors.panel_errors,
     partitions.partitions,
     recursive.recursive,
     ecosystem.ecosystem,
@@ -55,6 +57,7 @@ _NEEDS = {
     "sparse": [find_spec("scipy")],
     "neighbours": [find_spec("statsmodels")],
     "fits": [find_spec("statsmodels")],
+    "panel_errors": [find_spec("statsmodels"), find_spec("pyfixest")],
     "partitions": [find_spec("polars_ols")],
     "ecosystem": [find_spec("dask"), find_spec("sklearn")],
 }

@@ -207,7 +207,9 @@ class Filling:
     blind: _Doubles
     rounding: _Doubles | None  # None unless y is stored more coarsely than in float64
     score_error: _Doubles
-    clusters: _Integers
+    counts: _Integers
+    repeated_row: _Integers
+    has_fitted_row: _Array
 
 def sum_scores(
     X: _Array,
@@ -217,9 +219,13 @@ def sum_scores(
     correction: LeverageCorrection,
     frequency: bool,
     lags: float,
-    labels: _Integers | None,
+    clusters: _Integers | None,
+    second_clusters: _Integers | None = None,
+    units: _Integers | None = None,
+    times: _Integers | None = None,
+    absorbed_leverage: _Doubles | None = None,
 ) -> Filling:
-    """`labels` are (m, n): the members, in C order, fall into m equal runs that each have their own."""
+    """The last five are (m, n): the members, in C order, fall into m equal runs that each have their own."""
 
 @final
 class Smoothing:

@@ -34,7 +34,15 @@ _MODEL_KEYS = {
     "scale": "known_scale",
     "frequency": "frequency",
 }
-_ROBUST_KEYS = {"kind": "kind", "clusters": "clusters", "lags": "lags"}
+_ROBUST_KEYS = {
+    "kind": "kind",
+    "clusters": "clusters",
+    "lags": "lags",
+    "second_clusters": "second_clusters",
+    "units": "units",
+    "times": "times",
+    "titles": "label_names",
+}
 _SOLUTION_KEYS = {
     "coef": "coef",
     "rank": "rank",

@@ -106,7 +106,16 @@ def _fit_from_1(state: State) -> State:
         "weighted": model["is_weighted"],
         "frequency": model["frequency"],
         "known_scale": model["scale"],
-        "robust": robust and {"kind": robust["kind"], "clusters": robust["clusters"], "lags": robust["lags"]},
+        "robust": robust
+        and {
+            "kind": robust["kind"],
+            "clusters": robust["clusters"],
+            "lags": robust["lags"],
+            "second_clusters": None,
+            "units": None,
+            "times": None,
+            "label_names": (None, None),
+        },
         "solution": {
             "coef": results["coef"],
             "rank": results["rank"],
