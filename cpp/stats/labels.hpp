@@ -11,6 +11,9 @@ namespace fastwls {
 // to `codes`, and returns the position at which each number first appears.
 std::vector<Index> number_labels(const std::uint64_t* keys, Index count, Index words, Index* codes);
 
+// Whether all the present rows that share a code, which is below `count`, share a cluster too.
+bool is_nested(const Index* codes, Index count, const Index* clusters, const bool* is_present, Index rows);
+
 // Labels as numbers below `count`, which is at most the number of rows. A group or a window has few of
 // everyone's labels, so its own are numbered afresh.
 class CompactLabels {

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.absorbed import Absorbed
 from .._data.rows import FitData, Influence, for_one_copy
 from .._data.side import has_penalty
+from .._data.whitened import Whitened
 from .._input.problem import Problem
 from .._input.sparse import SparseDesign
 from .._native import Array, Detail
@@ -19,6 +21,8 @@ from .state import FitState
 # Taking a row's part from rss leaves seven of its ten digits at this share. Below it the other rows are
 # fitted afresh.
 _LEAST_SHARE_LEFT = 1e-3
+# What rounding leaves of 1 - leverage when the slopes' part and the absorbed effects' add up to one.
+_LEVERAGE_ROUNDOFF = 1e-13
 
 
 class _Refit(NamedTuple):
@@ -41,6 +45,8 @@ class Diagnostics:
 
     @cached_property
     def fitted(self) -> Array:
+        if isinstance(self.data, Absorbed):
+            return self._fitted_with_effects(self.data)
         coef, intercept = self.data.by_row(self.state.results.coef, 1), self.state.model.intercept
         X = self.data.observed.X
         if isinstance(X, SparseDesign):
@@ -50,8 +56,28 @@ class Diagnostics:
         fitted: Array = slopes + coef[..., 0] if intercept else slopes
         return fitted
 
+    def _fitted_with_effects(self, data: Absorbed) -> Array:
+        residual = self._solved_influence.residual
+        fitted: Array = data.observed.y - residual
+        absent = np.flatnonzero(np.isnan(np.atleast_2d(residual)).any(axis=0))
+        X = data.observed.X[0] if data.observed.has_responses else data.observed.X
+        codes = [factor.codes[absent] for factor in data.factors]
+        predicted = data.predict(self.state.results.coef, X[absent], codes)
+        fitted[..., absent] = np.where(np.isnan(residual[..., absent]), predicted, fitted[..., absent])
+        return fitted
+
     @cached_property
     def influence(self) -> Influence:
+        solved = self._solved_influence
+        if not isinstance(self.data, Absorbed):
+            return solved
+        leverage, error = self.data.leverage
+        gap = solved.one_minus_leverage - leverage
+        return Influence(solved.residual, np.where(gap <= error + _LEVERAGE_ROUNDOFF, 0, gap))
+
+    @cached_property
+    def _solved_influence(self) -> Influence:
+        """Without the leverage of absorbed effects, which is costly."""
         state, results = self.state, self.state.results
         if state.smoother:
             return state.smoother.influence
@@ -64,16 +90,16 @@ class Diagnostics:
     @cached_property
     def resid(self) -> Array:
         # The solver's residuals are free of the cancellation in y - fitted, but only present rows have one.
-        exact, data = self.influence.residual, self.data
-        if data.observed is data.problem and not np.isnan(exact).any():
-            return exact
-        plain: Array = data.observed.y - self.fitted
-        return np.where(np.isnan(exact), plain, exact) if data.observed is data.problem else plain
+        exact, data = self._solved_influence.residual, self.data
+        if isinstance(data, Whitened):
+            return np.asarray(data.observed.y - self.fitted)
+        absent = np.isnan(exact)
+        return np.where(absent, data.observed.y - self.fitted, exact) if absent.any() else exact
 
     @cached_property
     def weighted_resid(self) -> Array:
         weights = self.data.resolved.plain_weights()
-        return np.where(weights > 0, self.influence.residual * np.sqrt(weights), 0)
+        return np.where(weights > 0, self._solved_influence.residual * np.sqrt(weights), 0)
 
     @cached_property
     def one_minus_leverage(self) -> Array:
@@ -85,7 +111,9 @@ class Diagnostics:
     def leverage(self) -> Array:
         if not (smoother := self.state.smoother):
             return 1 - self.one_minus_leverage
-        return smoother.leverage / self.data.weights if self.state.model.frequency else smoother.leverage
+        absorbed = self.data.absorbed_leverage()
+        leverage = smoother.leverage if absorbed is None else smoother.leverage + absorbed
+        return leverage / self.data.weights if self.state.model.frequency else leverage
 
     @cached_property
     def _roots(self) -> Array:
@@ -114,11 +142,12 @@ class Diagnostics:
         studentized: Array = self.standardized * np.sqrt(df_left / rss_left)
         if (outlying := rss_left < _LEAST_SHARE_LEFT * terms).any():
             rest = data.map_without(_refit, np.nonzero(outlying), self.state.model.frequency)
-            deviation, exponent, nobs = (
+            absorbed = data.rank if isinstance(data, Absorbed) else 0
+            deviation, exponent, free = (
                 np.broadcast_to(data.by_row(part), df.shape)[outlying]
-                for part in (self.state.deviation, self.state.with_norms.exponent, self.state.nobs)
+                for part in (self.state.deviation, self.state.with_norms.exponent, self.state.nobs - absorbed)
             )
-            df_left = nobs - 1 - rest.rows + rest.residual_trace if self.state.smoother else df_left[outlying]
+            df_left = free - 1 - rest.rows + rest.residual_trace if self.state.smoother else df_left[outlying]
             ratio = np.ldexp(deviation / rest.residual_norm, exponent.astype(int) - rest.exponent)
             studentized[outlying] = (
                 self.standardized[outlying] * np.sqrt(np.where(df_left > 0, df_left, np.nan)) * ratio

@@ -54,13 +54,17 @@ def exactness_of(fit: Solved, mean: Solved) -> Exactness:
     )
 
 
-def examine_rows(problem: Problem) -> Exactness:
+def even_weights(problem: Problem) -> Array:
     """Large responses are weighted down, so that a sentinel's last place does not hide the other rows."""
     present = problem.plain_weights() > 0
     counted = present & (problem.y != 0)
     log_size = np.log(np.abs(np.where(counted, problem.y, 1), dtype=float))
     typical = log_size.sum(axis=-1, keepdims=True) / np.maximum(counted.sum(axis=-1, keepdims=True), 1)
-    weights = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, _MOST_LOG_EXCESS))
-    even = problem._replace(weights=weights)
+    weights: Array = present * np.exp(-2 * np.clip(counted * (log_size - typical), 0, _MOST_LOG_EXCESS))
+    return weights
+
+
+def examine_rows(problem: Problem) -> Exactness:
+    even = problem._replace(weights=even_weights(problem))
     mean = even._replace(X=even.X[..., :0], options=SolveOptions(intercept=True))
     return exactness_of(solve_members(even, Detail.COVARIANCE), solve_members(mean, Detail.NORMS))

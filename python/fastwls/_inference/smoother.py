@@ -87,6 +87,9 @@ class Smoother:
         pull = np.ldexp(gradient[..., None], -exponent) / np.expand_dims(deviation, (-1, -2))
         products = self.data.times_rows(factor @ np.concatenate([pull, root], axis=-1)) * roots[..., None]
         smoothed_residual, squared = products[..., 0], np.square(products[..., 1:]).sum(axis=-1)
+        if (absorbed := self.data.absorbed_leverage()) is not None:
+            # Their part of H is a projector. One copy of a row has the same share of it as of the rest.
+            squared = squared + (1 - gap) * np.where(absorbed > 0, absorbed / (absorbed + self.leverage), 0)
         shift = self.influence.residual * roots / self.data.by_row(deviation) / gap
         return LeftOut(
             df - gap - (squared - np.square(1 - gap)) / gap,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.absorbed import Absorbed
 from .._errors import require
 from .._inference.distributions import normal_quantile
 from .._input.sparse import SparseDesign
@@ -29,7 +30,9 @@ def plot(fit: Statistics) -> Any:
     pyplot = require("matplotlib.pyplot", "plot")
     X = state.data.observed.X
     varying = []
-    if not isinstance(X, SparseDesign):
+    if not isinstance(X, SparseDesign) and not isinstance(
+        state.data, Absorbed
+    ):  # effects make it many curves
         first = X[present.argmax()]
         varying = [j for j in range(X.shape[1]) if (X[:, j] != first[j])[present].any()]
 

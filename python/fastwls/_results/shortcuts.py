@@ -30,6 +30,7 @@ def _deviation(state: FitState) -> float | None:
     norm = results.residual_norm
     if (
         type(norm) is not float
+        or type(state) is not FitState
         or results.unit_stderr is None
         or model.frequency
         or state.robust
@@ -59,7 +60,7 @@ def _penalised_stderr(state: FitState) -> Array | None:
     if type(results.rank) is not int or results.rank < len(results.coef) or model.frequency or state.robust:
         return None
     with np.errstate(all="ignore"):
-        if model.scale is not None or not (smoother := state.smoother):
+        if model.scale is not None or type(state) is not FitState or not (smoother := state.smoother):
             return None
         df, (factor, root) = float(smoother.residual_trace), smoother.loadings
         squares = np.square(factor.dot(root)).sum(axis=1)
