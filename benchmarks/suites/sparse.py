@@ -56,7 +56,12 @@ def _case(name, X, trap=False, superlu=True, comparable=True):
     rows = X, X @ rng.normal(size=p) + rng.normal(size=n), rng.uniform(0.1, 2, n)
     solvers = {"Cholesky": _cholesky} | ({"spsolve": scipy.sparse.linalg.spsolve} if superlu else {})
     peers = {key: partial(_normal_equations, solve, 1e-6 * trap, *rows) for key, solve in solvers.items()}
-    return Case(name, partial(_quiet_solve, *rows), {"SciPy's sparse normal equations": peers}, comparable and not trap)
+    return Case(
+        name,
+        partial(_quiet_solve, *rows),
+        {"SciPy's sparse normal equations": peers},
+        comparable and not trap,
+    )
 
 
 def sparse():

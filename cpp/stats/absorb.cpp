@@ -138,12 +138,19 @@ template <Index Width, bool Writes, bool Exact>
 [[gnu::flatten]] void sweep_block(const Panel& panel, Table table, const Matrix& effects, Index left,
                                   Index first, Index last, SweepSums& sums) {
   using Values = Block<Width>;
+  // Local copies, which the stores below cannot be taken to change.
   const Index *order = panel.order.data(), others = panel.others, stop = panel.starts[last];
+  const Panel::Level* levels = panel.row_levels.data();
+  const double* weights = panel.weights.size() > 0 ? panel.weights.data() : nullptr;
+  const double* given_effects = effects.data() + left;
+  const Table gradient{sums.gradient.data() + left, table.width},
+      gradient_low{sums.gradient_low.data() + left, table.width};
+  const auto weight = [&](Index i) { return weights ? weights[i] : 1; };
   const auto row = [&](Index i) { return table[order[i]] + left; };
   const auto less_effects = [&](Index i, Values& low) {
     Values high = Values::at(row(i));
     for (Index f = 0; Writes && f < others; ++f) {
-      const Values effect = Values::at(effects[panel.levels_of(i)[f]] + left);
+      const Values effect = Values::at(given_effects + levels[i * others + f] * table.width);
       if constexpr (Exact) {
         Values error;
         two_sum(high, -1 * effect, high, error), low = low + error;
@@ -154,19 +161,20 @@ template <Index Width, bool Writes, bool Exact>
     return high;
   };
   const auto add_to_gradient = [&](Index level, const Values& term) {
-    double* high = sums.gradient[level] + left;
+    double* high = gradient[level];
     if constexpr (Exact) {
       Values sum, error;
       two_sum(Values::at(high), term, sum, error);
-      sum.store(high), error.add_to(sums.gradient_low[level] + left);
+      sum.store(high), error.add_to(gradient_low[level]);
     } else {
       term.add_to(high);
     }
   };
 
   Values squares, weighted_squares;
-  const auto add_squares = [&](const Values& values, double weight) {
-    squares = squares + values * values, weighted_squares = weighted_squares + weight * (values * values);
+  const auto add_squares = [&](const Values& values, Index i) {
+    squares = squares + values * values;
+    if (weights) weighted_squares = weighted_squares + weights[i] * (values * values);
   };
   for (Index unit = first; unit < last; ++unit) {
     const Index anchor = panel.starts[unit], end = panel.starts[unit + 1];
@@ -180,20 +188,31 @@ template <Index Width, bool Writes, bool Exact>
       const Values value = less_effects(i, low);
       Values difference = value - base;
       if (Exact && Writes) difference = difference + (low - base_low);
-      Writes ? difference.store(row(i)) : add_squares(value, panel.weight(i));
-      sum = sum + panel.weight(i) * difference, total += panel.weight(i);
+      Writes ? difference.store(row(i)) : add_squares(value, i);
+      sum = sum + weight(i) * difference, total += weight(i);
     }
     const Values mean = (1 / total) * sum;
     if (left == 0) sums.weight += total;
+    Values moved;  // the first factor's terms, which its anchor's level takes at once
     for (Index i = anchor; i < end && (Writes || others > 0); ++i) {
       const Values residual = (Writes ? Values::at(row(i)) : Values::at(row(i)) - base) - mean;
-      if (Writes) residual.store(row(i)), add_squares(residual, panel.weight(i));
-      const Values term = panel.weight(i) * residual;
-      panel.each_difference(i, anchor,
-                            [&](Index level, double sign) { add_to_gradient(level, sign * term); });
+      if (Writes) residual.store(row(i)), add_squares(residual, i);
+      const Values term = weight(i) * residual;
+      for (Index f = 0; f < others; ++f) {
+        const Index own = levels[i * others + f], shared = levels[anchor * others + f];
+        if (own == shared) continue;
+        add_to_gradient(own, term);
+        if (f == 0 && !Exact) {
+          moved = moved - term;
+        } else {
+          add_to_gradient(shared, -1 * term);
+        }
+      }
     }
+    if (others > 0 && !Exact) add_to_gradient(levels[anchor * others], moved);
   }
-  squares.add_to(sums.squares[0] + left), weighted_squares.add_to(sums.squares[1] + left);
+  squares.add_to(sums.squares[0] + left),
+      (weights ? weighted_squares : squares).add_to(sums.squares[1] + left);
 }
 
 template <bool Writes, bool Exact>

@@ -22,6 +22,8 @@ constexpr double most_leverage_condition(Index levels) {
 // A unit that touches this share of the levels is added faster as a dense row of a matrix product.
 constexpr double dense_unit_share = 0.15;
 constexpr Index least_dense_levels = 8, dense_units_at_once = 128;
+constexpr Index levels_scanned_per_row =
+    8;  // up to this, finding a unit's levels is faster than sorting them
 constexpr Index strip_rows = 48, strip_columns = 256, inverse_block_rows = 256;
 
 struct DoubleDouble {
@@ -98,7 +100,8 @@ class ComplementIn final : public Complement {
         column_(panel.levels(), uninitialized),
         matrix_(area(side_, side_)),
         sums_(side_),
-        is_touched_(side_) {
+        level_weights_(panel.levels()),
+        visited_(panel.levels() + 1, uninitialized) {
     std::ranges::fill(column_, -1);
     for (Index j = 0; j < side_; ++j) column_[independent[j]] = j;
     if (side_ == 0) return;
@@ -127,7 +130,7 @@ class ComplementIn final : public Complement {
     invert();
     const auto inverse = [&](Index a, Index b) { return row(std::max(a, b))[std::min(a, b)]; };
     Buffer<Real> pulls(side_, uninitialized);  // S^-1 c / W
-    each_unit([](Index, Index) {},
+    each_unit([](Index, Index, Real) {},
               [&](Index anchor, Index end, Real total) {
                 for (const Index a : touched_) sums_[a] = sums_[a] / total, pulls[a] = 0;
                 Real centre = 0;
@@ -167,37 +170,55 @@ class ComplementIn final : public Complement {
     });
   }
 
-  // Calls use_row(i, anchor) for the rows but the anchor, and then use_unit(anchor, end, W), with c in sums_
-  // and its columns, ascending, in touched_. The cost does not grow with the levels that a unit misses.
-  template <class UseRow, class UseUnit>
-  void each_unit(const UseRow& use_row, const UseUnit& use_unit) {
+  // Calls use_pair(level, base, weight) with the weight of a unit's rows in each level that is not the
+  // anchor's, `base`, and then use_unit(anchor, end, W), with c in sums_ and its columns, ascending, in
+  // touched_. The cost does not grow with the levels that a unit misses.
+  template <class UsePair, class UseUnit>
+  void each_unit(const UsePair& use_pair, const UseUnit& use_unit) {
     constexpr Index between_checks = 1 << 18;
     for (Index unit = 0, work = 0; unit < panel_.units(); ++unit) {
       const Index anchor = panel_.starts[unit], end = panel_.starts[unit + 1];
-      Real total = panel_.weight(anchor);
-      for (Index i = anchor + 1; i < end; ++i) {
-        const double weight = panel_.weight(i);
-        total += weight;
-        each_entry(i, anchor, [&](Index a, double sign) {
-          if (!std::exchange(is_touched_[a], true)) touched_.push_back(a);
-          sums_[a] += sign * weight;
-        });
-        use_row(i, anchor);
-      }
-      if (is_dense_unit()) {
-        touched_.clear();
-        for (Index a = 0; a < side_; ++a) {
-          if (is_touched_[a]) touched_.push_back(a);
+      Real total = 0;
+      if (panel_.weights.size() == 0) total = static_cast<double>(end - anchor);
+      for (Index i = anchor; panel_.weights.size() > 0 && i < end; ++i) total += panel_.weights[i];
+      for (Index f = 0; f < panel_.others; ++f) {
+        const std::span<const Index> levels = weigh_levels(f, anchor, end);
+        const Index base = panel_.levels_of(anchor)[f];
+        Real moved = 0;
+        for (const Index level : levels) {
+          if (level != base) moved += level_weights_[level], use_pair(level, base, level_weights_[level]);
         }
-      } else {
-        std::ranges::sort(touched_);
+        level_weights_[base] = Real(0) - moved;
+        for (const Index level : levels) {
+          const Real sum = std::exchange(level_weights_[level], 0);
+          if (const Index a = column_[level]; a >= 0 && levels.size() > 1)
+            sums_[a] = sum, touched_.push_back(a);
+        }
       }
       use_unit(anchor, end, total);
-      for (const Index a : touched_) sums_[a] = 0, is_touched_[a] = false;
+      for (const Index a : touched_) sums_[a] = 0;
       work += end - anchor + std::ssize(touched_) * std::ssize(touched_);
       touched_.clear();
       if (work > between_checks) work = 0, check_interrupt();
     }
+  }
+
+  // Adds the weights of these rows to their levels of one factor, and returns those levels, ascending.
+  std::span<const Index> weigh_levels(Index f, Index begin, Index end) {
+    Real* __restrict weights = level_weights_.data();
+    Index* __restrict visited = visited_.data();
+    const Index first = panel_.first_level[f], last = panel_.first_level[f + 1];
+    const bool scans = last - first <= levels_scanned_per_row * (end - begin);
+    Index count = 0;
+    for (Index i = begin; i < end; ++i) {
+      const Index level = panel_.levels_of(i)[f];
+      if (!scans && static_cast<double>(weights[level]) == 0) visited[count++] = level;
+      weights[level] += panel_.weight(i);
+    }
+    std::sort(visited, visited + count);
+    for (Index level = first; scans && level < last; ++level)
+      visited[count] = level, count += static_cast<double>(weights[level]) != 0;
+    return {visited, static_cast<std::size_t>(count)};
   }
 
   bool is_dense_unit() const {
@@ -208,18 +229,15 @@ class ComplementIn final : public Complement {
 
   // Only the upper triangle is of use.
   void form() {
-    for (Index j = 0; j < side_; ++j) row(j)[j] = in_doubles ? panel_.ties[independent_[j]] : 0;
     Matrix dense(in_doubles ? dense_units_at_once : 0, side_, uninitialized);  // rows of c / sqrt(W)
     Index held = 0;
-    const auto add_row = [&](Index i, Index anchor) {
-      const double weight = panel_.weight(i);
-      each_entry(i, anchor, [&](Index a, double sign) {
-        each_entry(i, anchor, [&](Index b, double other) {
-          if (a < b || (a == b && !in_doubles)) row(a)[b] += sign * other * weight;
-        });
-      });
+    const auto add_pair = [&](Index level, Index base, Real weight) {
+      const Index a = std::min(column_[level], column_[base]), b = std::max(column_[level], column_[base]);
+      if (b >= 0) row(b)[b] += weight;
+      if (a >= 0) row(a)[a] += weight, row(a)[b] -= weight;
     };
-    each_unit(add_row, [&](Index, Index, Real total) {
+    each_unit(add_pair, [&](Index anchor, Index end, Real total) {
+      for (Index i = anchor + 1; panel_.others > 1 && i < end; ++i) add_across_factors(i, anchor);
       if constexpr (in_doubles) {
         if (is_dense_unit()) {
           const double scale = 1 / std::sqrt(total);
@@ -236,6 +254,22 @@ class ComplementIn final : public Complement {
     });
     if constexpr (in_doubles) {
       if (held > 0) subtract_products(dense, held);
+    }
+  }
+
+  // The entries of w_i e_i e_i' that join two factors.
+  void add_across_factors(Index i, Index anchor) {
+    const Panel::Level *own = panel_.levels_of(i), *base = panel_.levels_of(anchor);
+    const auto add = [&](Index first, Index second, double weight) {
+      if (column_[first] >= 0 && column_[second] >= 0) row(column_[first])[column_[second]] += weight;
+    };
+    const double weight = panel_.weight(i);
+    for (Index f = 0; f < panel_.others; ++f) {
+      for (Index g = f + 1; own[f] != base[f] && g < panel_.others; ++g) {
+        if (own[g] == base[g]) continue;
+        add(own[f], own[g], weight), add(own[f], base[g], -weight);
+        add(base[f], own[g], -weight), add(base[f], base[g], weight);
+      }
     }
   }
 
@@ -313,8 +347,8 @@ class ComplementIn final : public Complement {
   const Indices& independent_;
   Index side_;
   Indices column_;  // of each level, or -1
-  Buffer<Real> matrix_, sums_;
-  Buffer<bool> is_touched_;
+  Buffer<Real> matrix_, sums_, level_weights_;
+  Indices visited_;
   std::vector<Index> touched_;
 };
 

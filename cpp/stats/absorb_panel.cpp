@@ -83,12 +83,21 @@ Panel::Panel(std::span<const FactorCodes> factors, Index row_count, const double
   sort_rows(factors[largest].codes, counts[largest], row_weights);
   gather(factors);
 
+  sum_ties();
+}
+
+void Panel::sum_ties() {
   ties = Vector(levels());
-  if (others == 0) return;
-  each_index(units(), [&](Index unit) {
-    for (Index anchor = starts[unit], i = anchor + 1; i < starts[unit + 1]; ++i)
-      each_difference(i, anchor, [&](Index level, int) { ties[level] += weight(i); });
-  });
+  for (Index f = 0; f < others; ++f) {
+    each_index(units(), [&](Index unit) {
+      const Index anchor = starts[unit], base = levels_of(anchor)[f];
+      double moved = 0;
+      for (Index i = anchor + 1, end = starts[unit + 1]; i < end; ++i) {
+        if (const Index level = levels_of(i)[f]; level != base) ties[level] += weight(i), moved += weight(i);
+      }
+      ties[base] += moved;
+    });
+  }
 }
 
 void Panel::number_levels(const std::vector<Indices>& counts) {

@@ -58,6 +58,7 @@ class Panel {
   void number_levels(const std::vector<Indices>& counts);
   void sort_rows(const Index* codes, const Indices& counts, const double* row_weights);
   void gather(std::span<const FactorCodes> factors);
+  void sum_ties();
 };
 
 // Calls use(i) for each i in [0, count), and lets Ctrl-C stop it.
