@@ -1,7 +1,5 @@
 """Panels of several kinds, and the regression with dummies that absorbing them must equal."""
 
-import warnings
-
 import fastwls
 import numpy as np
 
@@ -25,7 +23,7 @@ def _nested(rng):
     return np.c_[county // 4, year, county, county // 4 * 5 + year, year, county // 8]
 
 
-def workers(rng, count=120, firms=25, years=3, moving=0.2):
+def workers(rng, count=48, firms=14, years=3, moving=0.2):
     """Few workers move, so the firms are weakly connected."""
     firm = np.repeat(rng.integers(0, firms, (count, 1)), years, axis=1)
     for year in range(1, years):
@@ -34,7 +32,7 @@ def workers(rng, count=120, firms=25, years=3, moving=0.2):
     return np.c_[balanced(count, years)[:, 0], firm.ravel()]
 
 
-def chain(rng, firms=40):
+def chain(rng, firms=16):
     worker = np.arange(8 * firms) // 4
     return np.c_[worker, worker // 2 + np.arange(8 * firms) % 2]
 
@@ -48,9 +46,9 @@ KINDS = {
     "age, period, cohort": _cohorts,
     "nested and repeated": _nested,
     "workers": workers,
-    "workers and years": lambda rng: np.c_[workers(rng), np.tile(np.arange(3), 120)],
+    "workers and years": lambda rng: np.c_[workers(rng), np.tile(np.arange(3), 48)],
     "chain": chain,
-    "four sparse factors": lambda rng: rng.integers(0, [50, 30, 30, 20], (220, 4)),
+    "four sparse factors": lambda rng: rng.integers(0, [25, 15, 15, 10], (110, 4)),
 }
 
 
@@ -77,10 +75,20 @@ def without_singletons(levels, copies):
         copies = copies * ~alone
 
 
+def independent_columns(D):
+    """Flag a basis, without which the reference takes many times as long."""
+    gram, flags = D.T @ D, []
+    for j in range(len(gram)):
+        flags.append(gram[j, j] > 1e-7)
+        if flags[-1]:
+            gram[j:, j:] -= np.outer(gram[j, j:], gram[j, j:] / gram[j, j])
+    return np.array(flags)
+
+
 def with_dummies(X, y, levels, weights=None, *, frequency=False, **options):
     """The slopes come first."""
     weights = np.ones(len(X)) if weights is None else weights
     present = without_singletons(levels, weights if frequency else 1.0 * (weights > 0))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", fastwls.RankWarning)
-        return fastwls.fit(np.c_[X, dummies(levels)], y, weights * present, frequency=frequency, **options)
+    D = dummies(levels)
+    design = np.c_[X, D[:, independent_columns(D[present])]]
+    return fastwls.fit(design, y, weights * present, frequency=frequency, **options)

@@ -46,7 +46,8 @@ def test_every_member_is_that_of_the_dummies(kind, weighting):
     effects_only = with_dummies(X[:, :0], y, levels, full.weights, frequency=frequency)
     assert_allclose(ours.r2_within, 1 - full.rss / effects_only.rss, rtol=1e-10)
     assert_allclose(ours.breusch_pagan(), full.breusch_pagan(X), rtol=1e-8)
-    assert_allclose(ours.robust().stderr, full.robust().stderr[:3], rtol=1e-10)
+    for errors in ("HC1", "HC3"):
+        assert_allclose(ours.robust(errors).stderr, full.robust(errors).stderr[:3], rtol=1e-10)
     assert_allclose(ours.robust().fvalue, full.robust().wald_test(slopes).statistic, rtol=1e-8)
 
 
@@ -63,14 +64,14 @@ def test_weights_over_many_orders_of_magnitude(kind, decades):
 @pytest.mark.parametrize("light", [1e-8, 1e-14, 1e-22])
 def test_light_rows_alone_tie_two_heavy_halves(light):
     X, y, levels = panel("chain")
-    w = np.where(levels[:, 0] // 2 == 20, light, 1.0)
+    w = np.where(levels[:, 0] // 2 == 8, light, 1.0)
     assert_same_fit(fit(X, y, w, absorb=levels), with_dummies(X, y, levels, w), ["df_resid", "leverage"])
 
 
 def test_weights_beyond_double_double_are_refused():
     X, y, levels = panel("chain")
     with pytest.raises(ValueError, match="tied to the rest only by rows whose weights"):
-        fit(X, y, np.where(levels[:, 0] // 2 == 20, 1e-60, 1.0), absorb=levels)
+        fit(X, y, np.where(levels[:, 0] // 2 == 8, 1e-60, 1.0), absorb=levels)
 
 
 def test_kernel_weights_over_the_years():
@@ -152,6 +153,18 @@ def test_what_the_effects_explain_is_not_estimable(kind, dtype, decades):
     assert_allclose(ours.stderr, [plain.stderr[0], np.nan, plain.stderr[2], np.nan], rtol=digits)
     assert_allclose(ours.robust().stderr[::2], plain.robust().stderr[::2], rtol=digits)
     assert_allclose(ours.coef[::2], plain.coef[::2], rtol=digits)
+    assert_allclose(ours.wald_test([0, 1, 0, -1]).statistic, plain.tvalues[1] ** 2, rtol=10 * digits)
+    assert np.isnan(ours.wald_test([0, 1, 0, 0]).statistic)
+
+
+def test_a_rounded_combination_spares_the_others_in_a_tiny_panel():
+    levels = balanced(4, 3)
+    D = dummies(levels)
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(12, 3)) + 1e6 * D @ rng.normal(size=(7, 3))
+        with pytest.warns(RankWarning, match="leaves 'x0', 'x3' not"):
+            fit(np.c_[X, 0.3 * X[:, 0] + 1e6 * D @ rng.normal(size=7)], rng.normal(size=12), absorb=levels)
 
 
 def test_a_time_stamp_that_varies_within_units_is_kept():
@@ -179,6 +192,53 @@ def test_an_exact_fit_is_recognised(kind, offset):
     assert np.isnan(fit(X, 0 * noise + 0.1, absorb=levels).r2)
 
 
+def test_grunfeld_matches_pyfixest():
+    """The figures are pyfixest 0.60's, for invest ~ value + capital | firm + year."""
+    data = pytest.importorskip("statsmodels.datasets.grunfeld").load_pandas().data
+    ours = fit(data[["value", "capital"]], data["invest"], absorb=data[["firm", "year"]])
+    assert_allclose(
+        [*ours.coef, ours.r2_within],
+        [0.11668113209689095, 0.35143569415740344, 0.725266994188691],
+        rtol=1e-10,
+    )
+    assert_allclose(
+        ours.robust(cluster=data["firm"]).stderr, [0.01147547751653438, 0.04788372755702981], rtol=1e-10
+    )
+    assert_allclose(
+        ours.robust(cluster=data["year"]).stderr, [0.01886382038088465, 0.049627714238784634], rtol=1e-10
+    )
+
+
+def test_effects_nested_in_the_clusters_cost_no_degrees_of_freedom():
+    X, y, levels = panel("nested and repeated")
+    state, year, county, *_ = levels.T
+    unrelated = np.arange(len(y)) % 7
+    for factors, cluster, counted in [
+        ([county], county, 1),
+        ([county, year], county, 5),
+        ([county, year], state, 5),
+        ([county, year], year, 24),
+        ([county, year], unrelated, 28),
+        ([county, year], np.c_[county, year], 1),
+        ([county, year, state, county], county, 5),
+        (levels.T, state, 1),
+    ]:
+        absorb = np.transpose(factors)
+        ours, full = fit(X, y, absorb=absorb), with_dummies(X, y, absorb)
+        expected = full.robust(cluster=cluster).stderr[:3] * np.sqrt(full.df_resid / (len(y) - 3 - counted))
+        assert_allclose(ours.robust(cluster=cluster).stderr, expected, rtol=1e-10)
+
+
+def test_the_f_test_of_a_factor_and_whites_test():
+    X, y, levels = panel("balanced")
+    ours, full = fit(X, y, absorb=levels), with_dummies(X, y, levels)
+    expected = full.compare(with_dummies(X, y, levels[:, :1]))
+    found = ours.compare(fit(X, y, absorb=levels[:, 0]))
+    assert (found.df, found.statistic) == (expected.df, pytest.approx(expected.statistic, rel=1e-10))
+    first, second = np.triu_indices(3)
+    assert_allclose(ours.white_test(), full.breusch_pagan(np.c_[X, X[:, first] * X[:, second]]), rtol=1e-8)
+
+
 def test_singletons_go_until_none_is_left():
     levels = np.r_[balanced(4, 3), [[4, 0], [4, 3], [5, 3], [5, 4], [6, 4]]]
     x, y = np.random.default_rng(0).normal(size=(2, 17))
@@ -197,7 +257,8 @@ def test_singletons_go_until_none_is_left():
 def test_penalties_constraints_and_outliers(ridge, frequency):
     X, y, levels = panel("unbalanced")
     y[np.flatnonzero(fit(X, y, absorb=levels).leverage < 0.4)[0]] = 1e4
-    w, extra = np.random.default_rng(0).integers(1, 3, len(y)), dummies(levels).shape[1]
+    w = np.random.default_rng(0).integers(1, 3, len(y))
+    extra = with_dummies(X, y, levels, w, frequency=frequency).coef.size - 3
     C, L = np.array([1.0, 2, 0]), ridge * np.array([[1.0, 0, -1]])
     ours = fit(X, y, w, absorb=levels, frequency=frequency, ridge=ridge, penalty=L, constraints=(C, 1))
     padded = {"ridge": np.r_[[ridge] * 3, [0] * extra], "penalty": np.pad(L, [(0, 0), (0, extra)])}
@@ -290,7 +351,9 @@ def test_frames_with_text_labels():
 
 def test_predictions_add_each_rows_own_effects():
     X, y, levels = panel("disconnected")
-    ours, full = fit(X, y, absorb=levels), with_dummies(X, y, levels)
+    ours = fit(X, y, absorb=levels)
+    with pytest.warns(RankWarning):
+        full = fit(np.c_[X, dummies(levels)], y)
     new = balanced(24, 12)
     rows = np.random.default_rng(0).normal(size=(len(new), 3))
     expected = np.where(new[:, 0] % 3 == new[:, 1] // 4, full.predict(np.c_[rows, dummies(new)]), np.nan)
@@ -347,6 +410,22 @@ fit = fastwls.fit(table[:, 1:], table[:, 0], rng.lognormal(size=len(table)), abs
 print(hashlib.sha1(fit.resid.tobytes()).hexdigest())
 """
     assert len({run_python(code, OPENBLAS_NUM_THREADS=count) for count in "12"}) == 1
+
+
+@pytest.mark.process
+def test_ctrl_c_stops_the_factorisation(run_python):
+    code = """
+import os, signal, threading, fastwls, numpy as np
+rng = np.random.default_rng(0)
+levels, (x, y) = rng.integers(0, 12_000, (100_000, 2)), rng.normal(size=(2, 100_000))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    fastwls.fit(x, y, absorb=levels)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert run_python(code).strip() == "stopped"
 
 
 @pytest.mark.parametrize("keys", [[5, -3, 5, 7, -3, 6], [0, 2**40, 1, 2**40, 0, 1], [2**63 - 1, -(2**63), 0]])

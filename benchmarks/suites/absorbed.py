@@ -61,6 +61,7 @@ def absorbed():
         ("10 firms and 20 years", balanced(10, 20), 2, False),
     ]:
         frame = table(levels, p, shuffled)
+        # pyfixest iterates to a tolerance, so its errors differ from the fifth digit on.
         yield versus(name, partial(ours, frame), "pyfixest", partial(theirs, frame), comparable=False)
 
 

@@ -14,6 +14,9 @@ namespace {
 constexpr double demotion = 0x1p-100;
 // Stretching the intercept by this makes it the first pivot.
 constexpr double tie_break = 1 + 0x1p-20;
+// A column's rounding is taken to be at least this share of its tolerance, which for float64 is two last
+// places. The distance that a relation leaves shows only some of it, and by chance may show very little.
+constexpr double least_rounding_share = 0x1p-9;
 
 Vector sensitivities_of(Triangle r) {
   const Matrix inverse = inverse_of(r);
@@ -112,7 +115,7 @@ struct Pivoted {
   double nearest = 1, furthest = 0;
 };
 
-void write_relations(const Pivoted& qr, Basis& basis) {
+void write_relations(const RowSource& source, const Pivoted& qr, Basis& basis) {
   const Index rank = qr.rank, dependent = qr.columns.rows() - rank;
   basis.relation = Matrix(dependent, rank, uninitialized);
   basis.relation_error = Matrix(dependent, rank);
@@ -120,8 +123,9 @@ void write_relations(const Pivoted& qr, Basis& basis) {
   solve_rows(qr.triangle(), basis.relation);
   for (Index d = 0; d < dependent; ++d) {
     const double* column = qr.columns[rank + d];
-    clear_roundoff(qr.leading, qr.sensitivity, column, length_of(column + rank, qr.columns.columns() - rank),
-                   basis.relation[d], basis.relation_error[d]);
+    const double remainder = std::max(length_of(column + rank, qr.columns.columns() - rank),
+                                      least_rounding_share * source.tolerance(qr.order[rank + d]));
+    clear_roundoff(qr.leading, qr.sensitivity, column, remainder, basis.relation[d], basis.relation_error[d]);
   }
 }
 
@@ -142,7 +146,7 @@ Basis basis_of(const RowSource& source, const ReducedRows& factor, const ColumnS
     basis.rank = qr.rank, basis.order = qr.order;
     basis.certain = margin == 1 || (!demoted && qr.nearest > tuning::rank_tolerance * margin &&
                                     qr.furthest * margin < tuning::rank_tolerance);
-    write_relations(qr, basis);
+    write_relations(source, qr, basis);
     return basis;
   }
 }

@@ -70,7 +70,12 @@ void subtract_multiple(Real* __restrict target, Real factor, const Real* __restr
   for (Index i = 0; i < count; ++i) target[i] -= factor * source[i];
 }
 
-bool cholesky(double* rows, Index side) { return factor_definite(rows, side, side); }
+// With floors it goes by panels, so Ctrl-C can stop it.
+bool cholesky(double* rows, Index side) {
+  bool is_definite = factor_definite(rows, side, side, Vector(side).data());
+  for (Index i = 0; i < side; ++i) is_definite &= rows[i * side + i] > 0;
+  return is_definite;
+}
 
 bool cholesky(DoubleDouble* rows, Index side) {
   for (Index k = 0; k < side; ++k, check_interrupt()) {
@@ -98,7 +103,7 @@ class ComplementIn final : public Complement {
         independent_(independent),
         side_(independent.size()),
         column_(panel.levels(), uninitialized),
-        matrix_(area(side_, side_)),
+        matrix_(area(side_, side_), uninitialized),
         sums_(side_),
         level_weights_(panel.levels()),
         visited_(panel.levels() + 1, uninitialized) {
@@ -229,6 +234,9 @@ class ComplementIn final : public Complement {
 
   // Only the upper triangle is of use.
   void form() {
+    parallel_for(ceil_div(side_, strip_rows), static_cast<double>(side_ * side_), [&](Index strip) {
+      std::fill(row(strip * strip_rows), row(std::min(side_, (strip + 1) * strip_rows)), 0);
+    });
     Matrix dense(in_doubles ? dense_units_at_once : 0, side_, uninitialized);  // rows of c / sqrt(W)
     Index held = 0;
     const auto add_pair = [&](Index level, Index base, Real weight) {

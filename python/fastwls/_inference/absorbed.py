@@ -21,6 +21,7 @@ from .state import FitState
 
 # Absorbing leaves errors of up to 2^-40 of each column, which is this many times the solver's own round-off.
 _ABSORBING_ERROR = 2.0**12
+_COARSEST = 2.0**-10  # under a larger epsilon, any function of the coefficients would pass as estimable
 
 
 def _without_columns(problem: Problem, *, intercept: bool = False) -> Solved:
@@ -36,6 +37,12 @@ class AbsorbedState(FitState):
     """The null model of `totals`, and so of the F test, has the effects and no slopes."""
 
     source: Absorbed
+
+    @property
+    def given(self) -> Problem:
+        """A relation among the columns is only as precise as what the effects leave of them."""
+        problem = self.source.problem
+        return problem.with_options(epsilon=np.minimum(problem.column_epsilon, _COARSEST))
 
     @cached_property
     def smoother(self) -> Smoother | None:
