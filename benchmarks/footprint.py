@@ -10,6 +10,7 @@ import fastwls
 import numpy as np
 from cases import data
 from report import duration, print_header, print_row
+from suites import SUITES, absorbed
 from timing import measure
 
 
@@ -36,6 +37,10 @@ def main():
     X, y, _ = data(2_000_000, 5)
     rows = np.random.default_rng(0).integers(len(X), size=(20_000, 100))
     print_footprint("`rows=`, 20,000 of 100 x 5", partial(fastwls.solve, X, y, rows % 7 + 1.0, rows=rows))
+    if "absorbed" in SUITES:
+        panel = absorbed.table(absorbed.million(), 5)
+        print_footprint("`absorb=`, 1,000,000 x 5, clustered", partial(absorbed.ours, panel))
+        print_footprint("the same in pyfixest", partial(absorbed.theirs, panel))
     command = [sys.executable, "-X", "importtime", "-c", "import numpy, fastwls"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     microseconds = int(report.splitlines()[-1].split("|")[1])
