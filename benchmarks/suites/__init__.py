@@ -7,6 +7,7 @@ import fused
 from report import print_cases
 
 from . import (
+    absorbed,
     batches,
     compiled,
     constrained,
@@ -40,6 +41,7 @@ _OF_CASES = [
     sparse.sparse,
     kept.kept,
     inference.fits,
+    absorbed.absorbed,
     panel_errors.panel_errors,
     partitions.partitions,
     recursive.recursive,
@@ -56,6 +58,7 @@ _NEEDS = {
     "constrained": [find_spec("scipy")],
     "sparse": [find_spec("scipy")],
     "neighbours": [find_spec("statsmodels")],
+    "absorbed": [find_spec("pyfixest")],
     "fits": [find_spec("statsmodels")],
     "panel_errors": [find_spec("statsmodels"), find_spec("pyfixest")],
     "partitions": [find_spec("polars_ols")],

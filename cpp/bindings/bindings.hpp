@@ -10,6 +10,7 @@ void bind_factors(pybind11::module_& module);
 void bind_passes(pybind11::module_& module);
 void bind_inference(pybind11::module_& module);
 void bind_sandwich(pybind11::module_& module);
+void bind_absorbing(pybind11::module_& module);
 void bind_c_api(pybind11::module_& module);
 void bind_numba(pybind11::module_& module);
 void bind_plain(pybind11::module_& module);

@@ -9,6 +9,9 @@ inline constexpr double absorbed_leverage_error = 1e-11;
 // A row may be fitted exactly if its residual, beside a typical one, is below the first plus the second times
 // its leverage. Leverages sum to the rank, so chance raises one false alarm in a thousand for each column.
 inline constexpr double fitted_residual = 1e-9, fitted_residual_per_leverage = 1e-3;
+// A row with less of a leverage of its own hides no variance of a slope. The effects alone fit it, as they do
+// a worker's only move between two groups of firms.
+inline constexpr double least_blinding_leverage = 1e-13;
 
 }  // namespace tuning
 
@@ -87,7 +90,7 @@ void Scores::form_scores(const DescribedTile& tile, const PerRow& factors, Findi
     if (gap[i] > 0 && size < largest && !is_fitted) [[likely]]
       continue;
     const bool is_present = tile.weight()[i] > 0, is_blind = is_present && gap[i] <= 0;
-    found.has_fitted_row |= is_present && is_fitted;
+    found.has_fitted_row |= is_present && is_fitted && 1 - gap[i] > tuning::least_blinding_leverage;
     for (Index j = 0; is_blind && j < rank_; ++j) found.blind.push_back(column_of(tile.q, j)[i]);
     if (!is_present || (is_blind && asked_.correction != LeverageCorrection::none)) residual[i] = 0;
     if (!std::isfinite(residual[i])) residual[i] = 0, largest = HUGE_VAL;

@@ -193,6 +193,47 @@ class Numbering:
 def number_labels(keys: NDArray[np.uint64], /) -> Numbering:
     """Number the rows of `keys` by first appearance."""
 
+def is_nested(codes: _Integers, count: int, clusters: _Integers, is_present: _Array, /) -> bool:
+    """Whether all the present rows that share a code share a cluster too."""
+
+signature_modulus: int
+
+class Singletons(enum.Enum):
+    KEPT = 0
+    DROPPED = 1
+    DROPPED_UNLESS_REPEATED = 2
+
+@final
+class AbsorbedColumns:
+    """As cpp/stats/absorb.hpp defines them."""
+
+    residuals: _Doubles  # (n, p + k)
+    effects: _Doubles
+    size: _Doubles
+    weighted_size: _Doubles
+    residual_size: _Doubles
+
+@final
+class Panel:
+    """As cpp/stats/absorb_panel.hpp and absorb_rank.hpp define it."""
+
+    rank: int  # of all the dummies
+    largest: int
+    singletons: int
+    is_present: NDArray[np.bool_]
+    numbers: list[_Integers]
+    signatures: NDArray[np.uint64]
+    anchors: _Integers  # each unit's row
+
+    def __init__(
+        self, codes: list[_Integers], counts: list[int], weights: _Array | None, rule: Singletons, /
+    ) -> None: ...
+    def absorb(self, X: _Array, Y: _Array, /) -> AbsorbedColumns:
+        """X is (n, p) and Y is (k, n)."""
+
+    def leverage(self) -> tuple[_Doubles, float]:
+        """Return each row's, from the dummies alone, and a bound on their errors."""
+
 class LeverageCorrection(enum.Enum):
     NONE = 0
     ROOT = 1

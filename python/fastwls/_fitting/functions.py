@@ -28,6 +28,7 @@ from .._input.sparse import refuse_sparse
 from .._input.views import own_copy
 from .._native import Detail, Results, SolveOptions
 from .._results.fit import Fit
+from .absorbing import check_absorbable, fit_absorbed
 from .arguments import Missing, Scale, known_scale, model_of, plain_settings, require_real, whole_number
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def fit(
     frequency: bool = False,
     scale: Scale = None,
     intercept: bool = False,
+    absorb: Any = None,
     ridge: ArrayLike = 0.0,
     penalty: MatrixLike | None = None,
     constraints: Constraints = None,
@@ -72,11 +74,14 @@ def fit(
     scale : the variance of a row of weight one. By default "estimate", or 1 with sigma or error_cov.
     intercept : put a constant column first. It is neither penalised nor constrained, unless that argument
         has a first entry for it.
+    absorb : labels, in one column or several, whose fixed effects are fitted but not reported. They hold the
+        constant, so `intercept` adds nothing. A row that is alone in its level is absent.
     copy : False borrows the arrays, which must then stay unchanged while the Fit is in use.
     """
-    intercept = bool(intercept)
+    intercept = bool(intercept) and absorb is None
     if (
         error_cov is None
+        and absorb is None
         and not frequency
         and penalty is None
         and constraints is None
@@ -99,6 +104,8 @@ def fit(
         return _plain_fit(model, X, y, given, options, copy, results)
     if error_cov is not None and (weights is not None or sigma is not None):
         raise ValueError("give at most one of weights, sigma and error_cov")
+    if absorb is not None:
+        check_absorbable(X, error_cov)
     if error_cov is not None:
         refuse_sparse(X, "a fit with error_cov")
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
@@ -106,6 +113,8 @@ def fit(
     model = model_of(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
     )
+    if absorb is not None:
+        return fit_absorbed(model, problem, absorb)
     return _fit(
         model, FitData(problem) if error_cov is None else whiten(problem, as_error_cov(error_cov, problem))
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.absorbed import Absorbed
 from .._data.groups import Groups
 from .._errors import first_index
 from .._input.arrays import coerce
@@ -18,6 +19,7 @@ from .._input.problem import Problem, meet_weights
 from .._input.shapes import as_matrix
 from .._input.sparse import SparseDesign, refuse_sparse
 from .._native import Array
+from .absorbed_prediction import find_levels
 from .state import FitState
 
 _BLOCK_VALUES = 2**22  # of padded rows at a time: 32 MB
@@ -161,7 +163,29 @@ class NewRowsInGroups(NewRows):
         return deviations
 
 
+class NewRowsWithEffects(NewRows):
+    """Each row has its own absorbed effects added, and is NaN if the data do not determine their sum."""
+
+    def __init__(self, state: FitState, X: Any, by: Any, data: Absorbed) -> None:
+        refuse_sparse(X, "predict after absorb")
+        super().__init__(state, X)
+        if self.given.values.ndim > 2:
+            raise ValueError(f"after absorb, X must be 2-D, but its shape is {self.given.values.shape}")
+        self.data, self.codes = data, find_levels(data.factors, by, self.as_problem())
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.data.predict(self.state.results.coef, self.rows.reshape(self.rows.shape[-2:]), self.codes)
+
+    def mean_deviation(self) -> Array:
+        raise ValueError(
+            "predict_interval does not apply after absorb, whose effects have no standard errors"
+        )
+
+
 def new_rows(state: FitState, X: Any, by: Any) -> NewRows:
+    if isinstance(state.source, Absorbed):
+        return NewRowsWithEffects(state, X, by, state.source)
     if by is None:
         return NewRows(state, X)
     if not isinstance(state.source, Groups):

@@ -61,7 +61,7 @@ class FitState:
         self.model, self.source, self.results, self.decay = model, source, results, decay
 
     def with_robust(self, robust: Robust) -> FitState:
-        other = FitState(self.model, self.source, self.results, self.decay)
+        other = type(self)(self.model, self.source, self.results, self.decay)
         other.robust = robust
         return other
 
@@ -299,6 +299,14 @@ class FitState:
     @property
     def unexplained(self) -> Any:
         return np.square(self.with_norms.residual_norm / self.total_norm)
+
+    @property
+    def r2(self) -> Any:
+        return 1 - self.unexplained
+
+    @property
+    def r2_within(self) -> Any:
+        return np.full(np.shape(self.results.rank), np.nan)
 
     @property
     def r2_adj(self) -> Any:

@@ -148,7 +148,9 @@ def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: b
     try:
         # A library knows its own dtypes.
         uniques = mask = None
-        if frames.is_pandas_column(labels) and not _holds_arrays(labels):
+        if frames.is_pandas_column(labels) and _holds_plain_integers(labels):
+            values = labels.to_numpy()
+        elif frames.is_pandas_column(labels) and not _holds_arrays(labels):
             values, uniques = labels.factorize()
         elif (series := frames.as_series(labels)) is not None and frames.holds_text(series):
             values, uniques = frames.series_codes(series)
@@ -212,6 +214,11 @@ def _as_array(labels: Any, name: str) -> tuple[Array, Array | None]:
             item, hidden = materialized(label, name)
             values[i], mask[i] = item[()], mask[i] or hidden is not None
     return values, mask
+
+
+def _holds_plain_integers(labels: Any) -> bool:
+    """The extension numbers these several times faster than pandas does."""
+    return isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "iu"
 
 
 def _holds_arrays(labels: Any) -> bool:

@@ -45,7 +45,7 @@ def _tvalues(state: FitState) -> Array:
 
 
 def _r2(state: FitState) -> Any:
-    return 1 - state.unexplained if (r2 := shortcuts.r2(state)) is None else r2
+    return state.r2 if (r2 := shortcuts.r2(state)) is None else r2
 
 
 def _along_last_axis(values: Any) -> Any:
@@ -72,7 +72,8 @@ class Statistics:
 
     coef = Stored(lambda state: state.results.coef, "The coefficients, (..., p).", 1)
     rank = Stored(
-        lambda state: state.rank, "The rank of the present rows of X, with any penalty and constraints."
+        lambda state: state.rank,
+        "The rank of the present rows of X beyond any absorbed effects, with any penalty and constraints.",
     )
     nobs = Attribute(
         lambda state: state.nobs, "The number of present rows; with frequency=True, the sum of the weights."
@@ -107,6 +108,10 @@ class Statistics:
         _r2,
         "R-squared, centred on the weighted mean if the columns span a constant.",
     )
+    r2_within = Attribute(
+        lambda state: state.r2_within,
+        "The share of what absorbed effects leave that X explains, or else NaN.",
+    )
     r2_adj = Attribute(lambda state: state.r2_adj, "R-squared adjusted for the degrees of freedom.")
     fvalue = Attribute(lambda state: state.fvalue, "The F statistic against the model that r2 compares with.")
     f_pvalue = PValue(
@@ -132,7 +137,7 @@ class Statistics:
     )
 
     weights = RowAttribute(lambda rows: rows.data.weights, "The weights used, zero in absent rows.")
-    fitted = RowAttribute(lambda rows: rows.fitted, "X @ coef, for absent rows too.")
+    fitted = RowAttribute(lambda rows: rows.fitted, "X @ coef and any absorbed effects, for absent rows too.")
     resid = RowAttribute(lambda rows: rows.resid, "y - fitted.")
     weighted_resid = RowAttribute(
         lambda rows: rows.weighted_resid, "sqrt(weights) * resid, zero in absent rows; whitened after GLS."
@@ -177,7 +182,7 @@ class Statistics:
     def predict(self, X: MatrixLike, *, by: Any = None) -> Array:
         """Return every member's prediction for each row of X. Labelled columns are matched by name.
 
-        With `by`, which labels the rows of X, each is predicted by its own group alone.
+        With `by`, which labels the rows of X, each is predicted by its own group or absorbed effects.
         """
         with np.errstate(all="ignore"):
             mean: Array = for_caller(self._state, new_rows(self._state, X, by).mean, 1)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .._data.absorbed import Absorbed
 from .._data.groups import Groups
 from .._data.rows import FitData
 from .._data.totals import Totals
 from .._data.whitened import Whitened
 from .._data.windows import Windows
+from .._inference.absorbed import AbsorbedState
 from .._inference.decay import Decay
 from .._inference.exactness import Exactness
 from .._inference.robust import Robust
@@ -21,6 +23,7 @@ from .._input.sparse import SparseDesign
 from .._input.views import compact
 from .._native import Array, SideConditions, SolveOptions
 from .._solving.members import MemberResults
+from .absorbed import load_absorbed, save_absorbed
 from .labels import load_axes, save_axes
 from .versions import VERSION, State, current_fit
 
@@ -104,7 +107,8 @@ def load_fit(saved: State) -> FitState:
     model = Model(**_fields(saved, _MODEL_KEYS), side=side and SideConditions(**_fields(side, _SIDE_KEYS)))
     results = MemberResults(**_fields(saved["solution"], _SOLUTION_KEYS))
     decay = Decay(**_fields(saved["decay"], _DECAY_KEYS)) if saved.get("decay") else None
-    state = FitState(model, _load_data(saved["data"], model), results, decay)
+    data = _load_data(saved["data"], model)
+    state = (AbsorbedState if isinstance(data, Absorbed) else FitState)(model, data, results, decay)
     return state.with_robust(Robust(**_fields(saved["robust"], _ROBUST_KEYS))) if saved["robust"] else state
 
 
@@ -130,6 +134,8 @@ def _save_data(source: FitData | Streamed) -> State:
             }
         case Windows():
             own = {"kind": "windows", "window": source.window}
+        case Absorbed():
+            own = save_absorbed(source)
         case Whitened():
             own = {
                 "kind": "whitened",
@@ -154,6 +160,8 @@ def _load_data(data: State, model: Model) -> FitData | Streamed:
             return Groups(problem, data["row_groups"], data["groups"], data.get("group_names", (None,)))
         case "windows":
             return Windows(problem, data["window"])
+        case "absorbed":
+            return load_absorbed(data, problem, model.frequency)
         case "whitened":
             whitened = problem._replace(
                 X=data["whitened_X"], y=data["whitened_y"], weights=data["whitened_weights"]
