@@ -96,6 +96,41 @@ inline constexpr double graded_weights = 0x1p20;
 // Successive windows share up to this many rows, so that one of them is likely to be present to shift by.
 inline constexpr Index window_anchor_rows = 8;
 
+// ---- Windows that grow or fade ----
+
+// A column is shifted again once its mean makes this part of its squared length, which is half a standard
+// deviation away. Stationary data then hardly ever move.
+inline constexpr double drifted_share = 0.2;
+// Changes of shift multiply the backward error. Beyond these factors a lane gives up, and spares the others.
+inline constexpr double most_inflation = 64, most_pair_inflation = 0x1p24;
+// Weights are referred to a new row after this many half-lives, by when the older rows count for little.
+inline constexpr double reference_halflives = 4;
+// Fading rounds a weight as often as this many additions would.
+inline constexpr Index fading_additions = 6;
+// The rank belongs to the rows of the first number of half-lives, as in a stream (forgotten_column). Sums
+// take in the second, so that a column which is about to be forgotten still has all its digits.
+inline constexpr double ranked_halflives = 512, summed_halflives = 640;
+// No factor of decay passes the first number of half-lives, and the least weight stays above the second, so
+// nothing underflows to zero. Lanes leave a window whose last row is as faded as the third, beside a row
+// later in its block.
+inline constexpr double most_halflives = 900, least_faded_weight = 0x1p-300, least_growth = 0x1p-250;
+// If more rows than this leave between two windows, they are summed apart first.
+inline constexpr Index most_listed_rows = 8;
+// A long unit is cut into segments of this many times the root of all the rows, so that merging every earlier
+// one costs a few cycles for each row; but into no more than the second number.
+inline constexpr double segment_rows_per_root = 4;
+inline constexpr Index most_unit_segments = 256;
+// Segments in a task, at least. Those of like length share a vector, and neighbouring units their cache
+// lines.
+inline constexpr Index least_task_segments = 64;
+// Lanes take windows of any width that have this many rows for each column.
+inline constexpr Index wide_window_rows = 4;
+// In rows that are reread: adding one row to multiprecision sums, and solving from those for each column.
+inline constexpr double rows_per_exact_row = 300, rows_per_exact_column = 600;
+// Those sums start with the first number of bits, and double them up to the second. A pivot or a variance
+// must stand the third number clear of their rounding.
+inline constexpr Index least_window_bits = 256, most_window_bits = 8192, window_guard_bits = 96;
+
 // ---- The dual of a ridge ----
 
 // With fewer columns the p x p problem costs no more than setting up the dual.

@@ -119,7 +119,13 @@ def paths_of(results):
 
 @pytest.mark.parametrize("detail", [_core.Detail.COEFFICIENTS, _core.Detail.COVARIANCE])
 def test_windows_stay_in_lanes(detail):
-    results = _core.solve_rolling(*ordinary(500, 3), SolveOptions(intercept=True), detail, 40, report=True)
+    results = _core.solve_rolling(
+        *ordinary(500, 3),
+        SolveOptions(intercept=True),
+        detail,
+        _core.WindowLayout(500, None, 40),
+        report=True,
+    )
     assert set(paths_of(results)[20:]) == {"windows"}
 
 
@@ -129,7 +135,11 @@ def test_windows_of_time_stamps_and_years_stay_in_lanes(detail):
     row = np.arange(3000)
     for columns in (1.7e9 + row, np.vander(2000 + row / 365, 3)[:, :2]):
         design, options = np.column_stack([X, columns]), SolveOptions(intercept=True, min_rows=400)
-        paths = paths_of(_core.solve_rolling(design, y, w, options, detail, 400, report=True))[399:]
+        paths = paths_of(
+            _core.solve_rolling(
+                design, y, w, options, detail, _core.WindowLayout(len(y), None, 400), report=True
+            )
+        )[399:]
         assert np.isin(paths, ["windows", "windows_double_double"]).mean() > 0.99
 
 

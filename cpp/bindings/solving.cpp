@@ -37,35 +37,17 @@ NumPyResults solve_like_numpy(py::handle x, py::handle y, py::handle weights, py
   return {results, singular, call.cutoff.evidence.cut_tiny_column};
 }
 
-// For `members` parts of one problem's rows.
-template <class Solve>
-OwnedOutputs solve_parts(const Call& call, py::ssize_t members, Detail detail, Detail most, bool report,
-                         const Solve& solve) {
-  if (call.batch.axes.size() > 0 || detail > most || call.rows.unwhitened.data)
-    throw py::value_error("expected one problem, and less detail");
-  auto outputs = std::make_unique<Outputs>(Shape(&members, 1), 1, call.rows.columns, detail, report);
-  const WithoutGil unlocked;
-  solve(outputs->results);
-  return outputs;
-}
-
 OwnedOutputs solve_by_group(py::handle x, py::handle y, py::handle weights, py::handle settings,
                             Detail detail, const py::array_t<Index, py::array::c_style>& codes,
                             py::ssize_t groups, bool report) {
   const Call call(x, y, weights, settings);
   if (codes.size() != call.rows.count) throw py::value_error("expected one group number for each row");
-  return solve_parts(call, groups, detail, Detail::covariance, report, [&](const Results& results) {
-    solve_groups(call.rows, codes.data(), groups, call.options, results);
-  });
-}
-
-OwnedOutputs solve_by_window(py::handle x, py::handle y, py::handle weights, py::handle settings,
-                             Detail detail, Index window, bool report) {
-  const Call call(x, y, weights, settings);
-  if (window < 1) throw py::value_error("window must be at least 1");
-  return solve_parts(call, call.rows.count, detail, Detail::influence, report, [&](const Results& results) {
-    solve_rolling(call.rows, window, call.options, results);
-  });
+  if (call.batch.axes.size() > 0 || detail > Detail::covariance || call.rows.unwhitened.data)
+    throw py::value_error("expected one problem, and less detail");
+  auto outputs = std::make_unique<Outputs>(Shape(&groups, 1), 1, call.rows.columns, detail, report);
+  const WithoutGil unlocked;
+  solve_groups(call.rows, codes.data(), groups, call.options, outputs->results);
+  return outputs;
 }
 
 }  // namespace
@@ -82,7 +64,6 @@ void bind_solving(py::module_& module) {
   define("solve", solve, "report"_a = false, "rows"_a = py::none());
   define("solve_like_numpy", solve_like_numpy, "unit_columns"_a, "embedded"_a);
   define("solve_groups", solve_by_group, "codes"_a, "groups"_a, "report"_a = false);
-  define("solve_rolling", solve_by_window, "window"_a, "report"_a = false);
 }
 
 }  // namespace fastwls::bindings

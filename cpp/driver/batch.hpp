@@ -5,6 +5,7 @@
 #include <span>
 
 #include "driver/options.hpp"
+#include "driver/window_layout.hpp"
 
 namespace fastwls {
 
@@ -24,7 +25,9 @@ void solve_batch(const Rows& rows, std::span<const Axis> axes, const SolveOption
 void solve_groups(const Rows& rows, const Index* group, Index groups, const SolveOptions& options,
                   const Results& results);
 
-// Member i holds rows i - window + 1 to i. Its per-row results are single values, those of row i.
-void solve_rolling(const Rows& rows, Index window, const SolveOptions& options, const Results& results);
+// Member i is the window that ends at row i. Its per-row results are single values, those of row i. `filling`
+// may be null, and otherwise needs Detail::covariance.
+void solve_rolling(const Rows& rows, const WindowLayout& layout, const SolveOptions& options,
+                   const Results& results, const WindowFilling* filling);
 
 }  // namespace fastwls

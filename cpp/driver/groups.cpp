@@ -38,7 +38,7 @@ class Grouping {
 
 void solve_short_groups(const SmallTask& task, const Grouping& grouping, Index begin, Index end) {
   const Index lanes = kernel().lanes;
-  Workspace work(kernel().lane_workspace(task.rows.columns, 0));
+  Workspace work(kernel().lane_workspace(task.rows.columns));
   GroupLanes group{};
   for (Index g = begin; g < end;) {
     Index filled = 0;

@@ -69,8 +69,10 @@ constexpr Capability capabilities[] = {
      [](const Shape& s) {
        return s.members >= tuning::least_lane_members && s.p > 0 && s.p <= tuning::most_lane_columns;
      }},
-    {Path::windows, windows, basic | penalties | inference | min_rows | row_results,
-     [](const Shape& s) { return s.p > 0 && s.p <= tuning::most_window_columns; }},
+    {Path::windows, windows, basic | penalties | penalised_norms | inference | min_rows | row_results,
+     [](const Shape& s) {
+       return s.p > 0 && (s.p <= tuning::most_window_columns || s.n > tuning::wide_window_rows * s.p);
+     }},
     {Path::projection, single, basic | penalties | constraints | inference | responses,
      [](const Shape& s) {
        return s.k >=

@@ -94,7 +94,7 @@ void solve_in_lanes(const Rows& rows, std::span<const Axis> axes, Index members,
   const Index x_bytes = row_bytes(taken ? axes.back().taken : axes.back().x),
               y_bytes = row_bytes(axes.back().y), weight_bytes = row_bytes(axes.back().weights);
   in_blocks(members, member_work(rows), false, lanes, [&](Index begin, Index end) {
-    Workspace work(kernel().lane_workspace(rows.columns, 0));
+    Workspace work(kernel().lane_workspace(rows.columns));
     Odometer at(axes, nullptr, begin);
     for (Index first = begin; first < end; first += lanes) {
       StackLanes group;

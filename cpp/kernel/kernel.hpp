@@ -5,6 +5,7 @@
 
 #include "support/results.hpp"
 #include "support/side_conditions.hpp"
+#include "support/windows.hpp"
 #include "tuning.hpp"
 
 #define FASTWLS_INLINE [[gnu::always_inline]] inline
@@ -114,9 +115,28 @@ struct GroupLanes {
   Index count[max_lanes], member[max_lanes];
 };
 
-// The lanes * span windows that end at rows from `first` on. span is at most `window`.
-struct WindowLanes {
-  Index window, first, span;
+// The windows that end at positions [begin, end) of the unit whose first is `unit`. All of them hold `begin`.
+struct Segment {
+  Index unit, begin, end;
+  // If windows only grow: how many segments of the unit are stored just before this one, and its own sums.
+  Index earlier_segments = 0;
+  double* sums = nullptr;
+  Index left = 0, last_left = 0;  // how many windows a second attempt might certify, and where the last ends
+};
+
+// Lanes from `count` on repeat some segment, and solve nothing.
+struct SegmentLanes {
+  Segment* of[max_lanes];
+  Index count;
+};
+
+struct WindowTask {
+  const SmallTask& small;
+  const Windows& windows;
+  const WindowFilling* filling;  // null unless there is decay or a penalty, and a covariance is wanted
+  Index longest;                 // the most rows in a window
+  bool only_grows;               // every window starts where its unit does
+  bool in_pairs;                 // the second attempt, in double-double, which takes only unsolved members
 };
 
 // A design that is factored once for many responses, in well-conditioned columns X' = X T. Square matrices
@@ -199,11 +219,15 @@ struct Kernel {
 
   // The rest solve one problem to a lane. They write the members that they can certify, and leave the
   // rank of the others untouched. `work` is aligned to a cache line.
-  Index (*lane_workspace)(Index columns, Index span);
+  Index (*lane_workspace)(Index columns);
   void (*solve_stack)(const SmallTask& task, const StackLanes& stack, double* work);
   void (*solve_groups)(const SmallTask& task, const GroupLanes& groups, double* work);
-  // Takes only the members marked unsolved. Per-row results are one for each member: its last row's.
-  void (*solve_windows)(const SmallTask& task, const WindowLanes& windows, double* work);
+  Index (*window_workspace)(const WindowTask& task, Index span);
+  // Writes segment_sums_size doubles to each segment's `sums`.
+  void (*sum_segments)(const WindowTask& task, const SegmentLanes& segments, double* work);
+  Index (*segment_sums_size)(const WindowTask& task);
+  // Per-row results are one for each member: its last row's.
+  void (*solve_windows)(const WindowTask& task, const SegmentLanes& segments, double* work);
   Index (*response_workspace)(Index p, Index responses);
   // Column c of y is member first + c * step.
   void (*solve_responses)(const SharedDesign& design, const View& y, Index responses, const Results& results,

@@ -144,30 +144,5 @@ class GroupReader : public LaneReader {
   const GroupLanes& groups_;
 };
 
-// Rows are counted from the end of the lane's first window; those outside the data are absent.
-class WindowReader : public LaneReader {
- public:
-  WindowReader(const Rows& rows, const WindowLanes& windows) : LaneReader(rows), windows_(windows) {}
-
- private:
-  void gather_rows(Index start, const Tile& tile) const override {
-    const Index origin = windows_.first + start, span = windows_.span;
-    if (origin >= 0 && origin + (lanes - 1) * span + tile.height / lanes <= rows_.count) {
-      fill_tile(tile, [&](const View& view, const Target& target) {
-        Regular addresses{{}, view.row_stride};
-        for (Index l = 0; l < lanes; ++l) addresses.lane_offset[l] = (origin + l * span) * view.row_stride;
-        gather_regular(view, addresses, target);
-      });
-    } else {
-      fill_listed(tile, [&](Index lane, Index i) {
-        const Index row = origin + lane * span + i;
-        return row < rows_.count ? row : -1;
-      });
-    }
-  }
-
-  const WindowLanes& windows_;
-};
-
 }  // namespace
 }  // namespace fastwls

@@ -65,6 +65,15 @@ struct LaneSums {
       gram().data[i] = (... + convert<Number>(parts.gram().data[i]));
   }
 
+  // Multiplies the weights. The least of them is held above underflow: rows so faded count as gone.
+  FASTWLS_INLINE void scale(Vec factor) const {
+    WeightSums<Vec>& all = weights();
+    all.weight_sum *= factor, all.weight_max *= factor;
+    all.weight_min = larger(all.weight_min * factor, broadcast(tuning::least_faded_weight));
+    for (Index i = 0, count = Packed<Number>::size(width()); i < count; ++i)
+      gram().data[i] = gram().data[i] * factor;
+  }
+
   // Keeps a long total's low parts small, so that their own rounding does not build up.
   FASTWLS_INLINE void settle() const {
     for (Index i = 0, count = Packed<Number>::size(width()); i < count; ++i)

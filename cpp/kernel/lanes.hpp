@@ -34,12 +34,24 @@ class LaneSolver {
         total_{(part_ + 1).data, task.rows.columns},
         shift_{task.constant, multiples_} {}
 
+  // The same solver, with its loops unrolled.
+  template <int Other>
+  FASTWLS_INLINE explicit LaneSolver(const LaneSolver<Number, Other>& other)
+      : LaneSolver(other.task_, other.reader_, other.tile_.data) {
+    tile_.height = other.tile_.height;
+  }
+
   const Tile& tile() const { return tile_; }
   const Sums& part() const { return part_; }
   const Total& total() const { return total_; }
   Vec* end() const { return (total_ + 1).data; }
 
-  FASTWLS_INLINE void read(Index start, Index count) { reader_.read(start, count, tile_); }
+  const Vec* multiples() const { return multiples_; }
+  void set_multiples(const Vec* values) const {
+    for (Index j = 0; j < part_.width(); ++j) multiples_[j] = values[j];
+  }
+
+  FASTWLS_INLINE void read(Index start, Index count) const { reader_.read(start, count, tile_); }
 
   // Measures each lane's columns from its heaviest row in the tile.
   void choose_shift() const {
@@ -63,12 +75,12 @@ class LaneSolver {
     sums.template set_to_more<1>(before, tile_, row, shift_, values_);
   }
 
-  // Adds the whole tile, whose rows begin at `start`, to `part`. The copies are for the compiler, which
+  // Adds the whole tile, whose rows begin at `start`, to `into`. The copies are for the compiler, which
   // cannot tell that stores to the sums leave the originals alone.
-  void add_tile(Index start) const {
+  void add_tile(const Sums& into, Index start) const {
     constexpr int step = tuning::lane_step_rows;
     const Tile rows = tile_;
-    const Sums sums = part_;
+    const Sums sums = into;
     const Shift<Vec> shift = shift_;
     const Index count = rows.height / lanes;
     Number own_values[step * (P + 1)], *values = P ? own_values : values_;
@@ -98,24 +110,31 @@ class LaneSolver {
     for (Index start = begin; start < end; start += tuning::lane_tile_rows) {
       read(start, lesser(tuning::lane_tile_rows, end - start));
       if (are_first && start == begin) choose_shift();
-      add_tile(start);
+      add_tile(part_, start);
     }
   }
 
-  // Solves the problems in `part`, of at most `rows` rows, and negates each member that needs no second
-  // attempt. `weight` is that of the row last added, which is the one to describe. Returns whether any member
-  // does.
-  bool finish(Index rows, Vec weight, Path path, Index* member) const {
+  // Of sums of at most `rows` rows, with this many additions one after another outside the compensated total.
+  FASTWLS_INLINE double backward_error(Index rows, Index additions = tuning::lane_additions) const {
+    if (!is_pair<Number>) return gram_backward_error(additions, part_.width() - 1);
+    const double excess = static_cast<double>(additions) / tuning::lane_additions;
+    return excess * excess * tuning::pair_backward_error +
+           unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block);
+  }
+
+  // Solves the problems in `part`, and negates each member that needs no second attempt. `weight` is that of
+  // the row last added, which is the one to describe. Returns whether any member does, as the `doubtful` ones
+  // do in any case.
+  template <class Amend = NoAmendment>
+  FASTWLS_INLINE bool finish(double backward_error, Vec weight, Path path, Index* member,
+                             const Amend& amend = {}, Mask doubtful = Mask{}) const {
     const Vec count = part_.weights().count;
     if (any(count < static_cast<double>(task_.min_rows))) mark_too_few(member);
-    const double backward_error =
-        is_pair<Number> ? tuning::pair_backward_error +
-                              unit_roundoff * unit_roundoff * static_cast<double>(rows / tuning::window_block)
-                        : gram_backward_error(tuning::lane_additions, part_.width() - 1);
     Vec own_scratch[SmallCholesky<Number, P>::workspace(P)];
-    const Mask may_help = finish_gram<P, Number>(
-        {part_.weights(), part_.sizes(), part_.gram(), shift_, {backward_error, false}}, task_,
-        {values_, weight}, path, member, P ? own_scratch : scratch_);
+    const Mask may_help =
+        doubtful | finish_gram<P, Number>(
+                       {part_.weights(), part_.sizes(), part_.gram(), shift_, {backward_error, false}}, task_,
+                       {values_, weight}, path, member, P ? own_scratch : scratch_, amend);
     bool any_left = false;
     for (Index lane = 0; lane < lanes; ++lane)
       any_left |= (member[lane] = may_help[lane] ? member[lane] : -1) >= 0;
@@ -123,6 +142,9 @@ class LaneSolver {
   }
 
  private:
+  template <class, int>
+  friend class LaneSolver;
+
   static constexpr Index column_size = tuning::lane_tile_rows + 1;
 
   // Those whose values are not all finite stay unsolved, so that the fault is reported.
@@ -141,7 +163,7 @@ class LaneSolver {
   const SmallTask& task_;
   const LaneReader& reader_;
   // These lie one after another in the workspace.
-  Tile tile_;
+  mutable Tile tile_;
   Vec* const multiples_;
   Number* const values_;
   Vec* const scratch_;
@@ -161,7 +183,8 @@ bool attempt_members(const SmallTask& task, const LaneReader& reader, Index rows
     solver.add_range(0, rows, true);
     solver.part().set_to_sum(solver.total());
   }
-  return solver.finish(rows, Vec{}, is_pair<Number> ? Path::lanes_double_double : Path::lanes, member);
+  return solver.finish(solver.backward_error(rows), Vec{},
+                       is_pair<Number> ? Path::lanes_double_double : Path::lanes, member);
 }
 
 // Each lane's member has `rows` rows, at least one.

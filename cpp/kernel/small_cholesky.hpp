@@ -219,6 +219,8 @@ class SmallCholesky {
   Flags certified, is_hopeless;
 
  private:
+  template <class, int>
+  friend class WindowFiller;
   FASTWLS_INLINE Index p() const { return P ? P : columns_; }
   FASTWLS_INLINE Packed<Number> sums() const { return {gram_.sums.data, p() + 1}; }
   FASTWLS_INLINE Real* vector(Index which) const { return work_ + which * (p() + 1); }
@@ -341,12 +343,17 @@ class SmallCholesky {
   ErrorBound<Real> bound_;
 };
 
+struct NoAmendment {
+  template <class Steps>
+  void operator()(Steps&) const {}
+};
+
 // Writes what it can certify, and returns the lanes for which more precision might. `row` is needed from
-// Detail::influence on.
-template <int P, class Number>
+// Detail::influence on. `amend` sees the steps before anything is written.
+template <int P, class Number, class Amend = NoAmendment>
 FASTWLS_INLINE auto finish_gram(const SmallGram<Number>& gram, const SmallTask& task,
                                 const DescribedRow<Number>& row, Path path, const Index* member,
-                                RealOf<Number>* work) {
+                                RealOf<Number>* work, const Amend& amend = {}) {
   SmallCholesky<Number, P> steps(gram, task, work);
   if (is_given(task.penalty)) steps.add_penalty(member);
   steps.measure();
@@ -355,6 +362,7 @@ FASTWLS_INLINE auto finish_gram(const SmallGram<Number>& gram, const SmallTask& 
   steps.certify();
   if (steps.is_deficient()) steps.minimise_norm();
   if (row.values && task.results.detail >= Detail::influence) steps.describe(row);
+  amend(steps);
   steps.write(path, member);
   return (steps.certified | steps.is_hopeless) == 0;
 }

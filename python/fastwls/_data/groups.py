@@ -46,13 +46,10 @@ class Groups(Partition):
         order = np.argsort(self.codes, kind="stable")
         counts = np.bincount(self.codes + 1)
         starts, sizes = np.cumsum(counts)[chosen], counts[chosen + 1]
-        _, classes = np.frexp(sizes)  # padding at most doubles a member
-        for size_class in np.unique(classes):
-            alike = np.flatnonzero(classes == size_class)
-            offsets = np.arange(sizes[alike].max())
-            for members in self.split(alike, len(offsets)):
-                inside = offsets < sizes[members, None]
-                yield members, np.where(inside, order[(starts[members, None] + offsets) * inside], -1)
+        for members, length in self.split_by_size(sizes):
+            offsets = np.arange(length)
+            inside = offsets < sizes[members, None]
+            yield members, np.where(inside, order[(starts[members, None] + offsets) * inside], -1)
 
     def influence(self) -> Influence:
         shape = self.problem.row_shape

@@ -7,7 +7,7 @@ ordinary batches, so it is written once, for batches.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,16 +38,22 @@ class Partition(FitData):
         raise NotImplementedError
 
     def solve(self, detail: Detail, problem: Problem | None = None) -> Solved:
-        each = self.solve_each(detail, problem or self.problem)
+        return self.join(self.solve_each(detail, problem or self.problem))
+
+    def join(self, each: Sequence[Results]) -> Solved:
         return (
             joined(each, lambda values: np.stack(values, axis=1)) if self.problem.has_responses else each[0]
         )
 
     def solve_each(self, detail: Detail, problem: Problem) -> list[Results]:
         """Return the results of each response."""
+        return [self.solve_response(*arguments, detail) for arguments in self.responses(problem)]
+
+    def responses(self, problem: Problem) -> list[tuple[Array, Array, Array | None, SolveOptions]]:
+        """Return the extension's arguments for each response."""
         X, y, weights, options = problem.X, problem.y, problem.weights, problem.options
         if not self.problem.has_responses:
-            return [self.solve_response(X, y, weights, options, detail)]
+            return [(X, y, weights, options)]
         shape = self.problem.y.shape
         X, y, weights = (
             X.reshape(X.shape[-2:]),
@@ -55,7 +61,7 @@ class Partition(FitData):
             np.broadcast_to(1.0 if weights is None else weights, shape),
         )
         each = (options._replace(side=of_members(options.side, (c,))) for c in range(len(y)))
-        return [self.solve_response(X, y[c], weights[c], own, detail) for c, own in enumerate(each)]
+        return [(X, y[c], weights[c], own) for c, own in enumerate(each)]
 
     def gather(self, rows: Array) -> Problem:
         """Return the batch whose members have these rows."""
@@ -110,6 +116,15 @@ class Partition(FitData):
 
     def sum_response(self, values: Array) -> Array:
         raise NotImplementedError
+
+    def split_by_size(self, sizes: Array) -> Iterator[tuple[Array, int]]:
+        """Yield blocks of positions in `sizes`, each with the number of rows to pad its members to."""
+        _, classes = np.frexp(sizes)  # padding at most doubles a member
+        for size_class in np.unique(classes):
+            alike = np.flatnonzero(classes == size_class)
+            length = max(1, sizes[alike].max())
+            for members in self.split(alike, length):
+                yield members, length
 
     def split(self, members: Array, length: int) -> list[Array]:
         """Cut members of `length` rows into blocks of bounded size."""

@@ -28,9 +28,14 @@ class Decay(NamedTuple):
     mean: Any  # of D under the weights D W, which is trace(Q'Q) for a constant alone
     idle: Any  # the further decay that the absent rows since then have brought
 
+    @property
+    def trace(self) -> Any:
+        """Of Q'Q."""
+        return np.square(self.root).sum(axis=(-1, -2))
+
     def freedom(self, results: Solved) -> Any:
         """The expected rss over the scale, before the idle decay."""
-        left = self.sum - np.square(self.root).sum(axis=(-1, -2))
+        left = self.sum - self.trace
         return np.where((results.nobs > results.rank) & (left > _LEAST_FREEDOM * self.sum), left, 0)
 
     def total_freedom(self, has_constant: Any) -> Any:
@@ -42,7 +47,11 @@ class Decay(NamedTuple):
         return self.freedom(results) * self.sum / self.square_sum
 
     def loadings(self, results: Solved) -> Loadings:
-        """The root's rows get unit length, or a long-silent column's would be taken for rounding."""
-        length = row_lengths(self.root)
-        length = np.where(length > 0, length, 1)
-        return Loadings(results.cov_factor * length[..., None, :], self.root / length[..., None])
+        return unit_loadings(results.cov_factor, self.root)
+
+
+def unit_loadings(cov_factor: Array, root: Array) -> Loadings:
+    """The root's rows get unit length, or a long-silent column's would be taken for rounding."""
+    length = row_lengths(root)
+    length = np.where(length > 0, length, 1)
+    return Loadings(cov_factor * length[..., None, :], root / length[..., None])
