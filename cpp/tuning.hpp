@@ -101,8 +101,7 @@ inline constexpr Index window_anchor_rows = 8;
 // A column is shifted again once its mean makes this part of its squared length, which is half a standard
 // deviation away. Stationary data then hardly ever move.
 inline constexpr double drifted_share = 0.2;
-// Changes of shift multiply the backward error. Beyond these factors a lane gives up, and spares the others.
-inline constexpr double most_inflation = 64, most_pair_inflation = 0x1p24;
+
 // Weights are referred to a new row after this many half-lives, by when the older rows count for little.
 inline constexpr double reference_halflives = 4;
 // Fading rounds a weight as often as this many additions would.
@@ -110,9 +109,9 @@ inline constexpr Index fading_additions = 6;
 // The rank belongs to the rows of the first number of half-lives, as in a stream (forgotten_column). Sums
 // take in the second, so that a column which is about to be forgotten still has all its digits.
 inline constexpr double ranked_halflives = 512, summed_halflives = 640;
-// No factor of decay passes the first number of half-lives, and the least weight stays above the second, so
-// nothing underflows to zero. Lanes leave a window whose last row is as faded as the third, beside a row
-// later in its block.
+// No factor of decay passes the first number of half-lives, so nothing underflows to zero. A least
+// weight of the second number stands for any below it. Lanes leave a window whose last row is as faded as the
+// third, beside a row later in its block.
 inline constexpr double most_halflives = 900, least_faded_weight = 0x1p-300, least_growth = 0x1p-250;
 // If more rows than this leave between two windows, they are summed apart first.
 inline constexpr Index most_listed_rows = 8;
@@ -127,7 +126,9 @@ inline constexpr Index least_task_segments = 64;
 inline constexpr Index wide_window_rows = 4;
 // In rows that are reread: adding one row to multiprecision sums, and solving from those for each column.
 inline constexpr double rows_per_exact_row = 300, rows_per_exact_column = 600;
-// Those sums start with the first number of bits, and double them up to the second. A pivot or a variance
+// Solving one window from those costs more than this many cost in double-double lanes, twice over.
+inline constexpr double lane_windows_per_exact_window = 50;
+// The sums start with the first number of bits, and double them up to the second. A pivot or a variance
 // must stand the third number clear of their rounding.
 inline constexpr Index least_window_bits = 256, most_window_bits = 8192, window_guard_bits = 96;
 

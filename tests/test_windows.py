@@ -64,7 +64,8 @@ def test_every_combination_is_the_fit_of_its_own_rows(kind, side):
         present = w[rows] > 0
         assert fit.nobs[i] == present.sum()
         if present.sum() < 5:
-            assert np.isnan(fit.coef[i]).all() and np.isnan(fit.stderr[i]).all()
+            assert np.isnan(fit.coef[i]).all()
+            assert np.isnan(fit.stderr[i]).all()
             continue
         alone = fastwls.fit(X[rows], y[rows], w[rows] * decay, intercept=True, **side)
         for name in ("coef", "rss", "r2"):
@@ -181,7 +182,8 @@ def test_a_silent_column_is_forgotten_and_nothing_overflows():
     rest = fit_rolling(X[:, 1], y, intercept=True, halflife=3)
     assert_allclose(fit.coef[400:, [0, 2]], rest.coef[400:], 1e-9, 1e-11)
     assert_allclose(fit.stderr[400:, [0, 2]], rest.stderr[400:], 1e-8)
-    assert np.isnan(fit.stderr[1585:, 1]).all() and not fit.coef[1585:, 1].any()
+    assert np.isnan(fit.stderr[1585:, 1]).all()
+    assert not fit.coef[1585:, 1].any()
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -197,9 +199,22 @@ def test_a_halflife_agrees_with_an_accumulator(intercept):
         stream = fastwls.Accumulator(intercept=intercept, forget=0.5 ** (1 / 7))
         stream.add(X[: i + 1], y[: i + 1], w[: i + 1])
         theirs = stream.fit()
-        for (
-            name
-        ) in ["coef", "stderr", "cov", "nobs", "df_resid", "rss", "scale", "r2", "r2_adj", "pvalues", "fvalue", "f_pvalue", "aic", "cond"]:
+        for name in [
+            "coef",
+            "stderr",
+            "cov",
+            "nobs",
+            "df_resid",
+            "rss",
+            "scale",
+            "r2",
+            "r2_adj",
+            "pvalues",
+            "fvalue",
+            "f_pvalue",
+            "aic",
+            "cond",
+        ]:
             assert_allclose(getattr(fit, name)[i], getattr(theirs, name), 1e-8, err_msg=name)
 
 
@@ -397,3 +412,27 @@ def test_rows_without_a_label_or_a_time_are_in_no_window():
         assert_allclose(getattr(fit, name)[kept], getattr(rest, name), 1e-10, 1e-13)
         assert np.isnan(getattr(fit, name)[~kept]).all()
     assert_allclose(fit.robust().stderr[kept], rest.robust().stderr, 1e-8)
+
+
+@quiet
+def test_no_age_makes_an_old_row_vanish_before_it_is_forgotten():
+    """Each unit has two rows, whose weights differ by up to 2^500."""
+    X, y, _, _ = sample(1000, 3)
+    X, y[1::2] = with_ones(X), y[1::2] / 100
+    time = np.arange(1000) % 2 * np.arange(1000) / 2
+    fit = fit_rolling(X, y, halflife=1, time=time, by=np.arange(1000) // 2, min_rows=2)
+    assert_array_equal(fit.rank[1::2], 2)
+    assert_allclose((X * fit.coef[1::2].repeat(2, axis=0)).sum(axis=1), y, 1e-9)
+
+
+@quiet
+def test_a_full_set_of_dummies_under_decay():
+    X, y, w, rng = sample(3000, 1)
+    level = np.where(np.arange(3000) < 2000, rng.integers(0, 3, 3000), rng.integers(0, 2, 3000))
+    dummies = level[:, None] == np.arange(3)
+    fit = fit_rolling(np.column_stack([X, dummies]), y, w, halflife=4, intercept=True, min_rows=30)
+    regular = fit_rolling(np.column_stack([X, dummies]), y, w, halflife=4, min_rows=30)
+    assert_array_equal(fit.rank[29:], 4)
+    assert_allclose(fit.coef[:, 2:] + fit.coef[:, :1], regular.coef[:, 1:], 1e-10, 1e-10)
+    assert_allclose(fit.stderr[:, 1], regular.stderr[:, 0], 1e-8)
+    assert np.isnan(fit.stderr[:, 2:]).all()

@@ -67,7 +67,7 @@ OwnedOutputs outputs_for(const Call& call, const WindowLayout& layout, Detail de
       call.rows.count != layout.rows())
     throw py::value_error("expected one dense problem, with the layout's rows");
   const py::ssize_t members = layout.rows();
-  // With fewer rows than columns, Detail::influence leaves out the covariance.
+
   return std::make_unique<Outputs>(Shape(&members, 1), 1, call.rows.columns, detail, report);
 }
 
@@ -83,7 +83,8 @@ OwnedOutputs solve_windows(py::handle x, py::handle y, py::handle weights, py::h
 py::tuple fill_windows(py::handle x, py::handle y, py::handle weights, py::handle settings,
                        const WindowLayout& layout, bool with_root) {
   const Call call(x, y, weights, settings);
-  auto outputs = outputs_for(call, layout, Detail::covariance, false);
+  auto outputs = outputs_for(call, layout, with_root ? Detail::covariance : Detail::norms, false);
+  outputs->results.detail = Detail::covariance;  // F is of no use without the root
   const Index n = layout.rows(), p = call.rows.columns;
   Column<double> spread({n, p}), root({with_root ? n : 0, p, p}), trace(n), leverage_sum(n);
   const WindowFilling filling{spread.mutable_data(), with_root ? root.mutable_data() : nullptr,

@@ -69,6 +69,8 @@ struct StandIns {
 
   Matrix rows;
   BigVector weights;  // one for each pivot
+  // The pivots among X's columns, and whether y has one.
+  std::pair<Index, bool> pivots{};
 };
 
 StandIns::StandIns(BigGram gram, Index bits) : rows(gram.width() + 1, gram.width() + 1) {
@@ -101,7 +103,9 @@ StandIns::StandIns(BigGram gram, Index bits) : rows(gram.width() + 1, gram.width
         if (is_left[j]) gram(i, j) = gram(i, j) - multiplier * gram(pivot, j);
       }
     }
-    if (pivot == width - 1) return;
+    pivots.second = pivot == width - 1;
+    if (pivots.second) return;
+    ++pivots.first;
   }
 }
 
@@ -114,7 +118,8 @@ class ExactWindows {
         p_(problem.rows.columns),
         is_weighted_(windows_.halflife > 0 || problem.rows.weights.data != all_ones().data),
         reader_(problem.rows),
-        unweighted_(reader_, p_ + 1, windows_, 0, limbs_for(tuning::least_window_bits)) {}
+        unweighted_(reader_, p_ + 1, windows_, 0, limbs_for(tuning::least_window_bits)),
+        all_unweighted_(unweighted_) {}
 
   void solve(Index last) {
     const Index whole = start_of(windows_, unit_, last), member = row_at(windows_, last);
@@ -128,9 +133,10 @@ class ExactWindows {
     const StandIns for_rank(even, tuning::least_window_bits);
     // Neighbours mostly need the same precision, but now and then less is tried.
     if (++solved_ % tuning::window_block == 0) level_ = 0;
-    while (!try_level(first_within(windows_, whole, last, tuning::summed_halflives), ranked, last, even,
-                      for_rank))
-      ++level_;
+    const Index start = first_within(windows_, whole, last, tuning::summed_halflives);
+    pivots_ = start == ranked ? for_rank.pivots
+                              : StandIns(all_unweighted_.of(start, last), tuning::least_window_bits).pivots;
+    while (!try_level(start, ranked, last, even, for_rank)) ++level_;
     problem_.results.nobs[member] = count;
   }
 
@@ -155,7 +161,7 @@ class ExactWindows {
     const BigGram gram = is_even ? even : level().plain.of(start, last);
     StandIns stand_ins = is_even ? for_rank : StandIns(gram, bits());
     // Weights change no exact rank, so a pivot that is missing has drowned.
-    if (stand_ins.weights.size() < for_rank.weights.size() && !is_final) return false;
+    if (stand_ins.pivots < pivots_ && !is_final) return false;
 
     const Index member = row_at(windows_, last);
     const Results wanted = from_member(problem_.results, member, p_);
@@ -272,9 +278,11 @@ class ExactWindows {
   const Index unit_, p_;
   const bool is_weighted_;
   RowReader reader_;
-  MovingGram unweighted_;
+  MovingGram unweighted_,
+      all_unweighted_;  // of the rows that have a say in the rank, and of all that are summed
   std::deque<Level> levels_;
 
+  std::pair<Index, bool> pivots_;  // that the window has under equal weights
   Index level_ = 0, solved_ = 0, root_exponent_ = 0, exponent_ = 0;
 };
 

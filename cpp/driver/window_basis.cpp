@@ -109,7 +109,9 @@ void WindowBasis::write_filling(const BigGram& squared, const WindowFilling& fil
     }
     for (Index j = 0; j < p_; ++j) variances[j] = variances[j] + loadings[j] * loadings[j] * pivot;
   }
-  for (Index j = 0; j < p_; ++j) filling.spread[member * p_ + j] = root_of(variances[j], *results_.exponent);
+  for (Index j = 0; j < p_; ++j)
+    filling.spread[member * p_ + j] =
+        std::isnan(results_.unit_stderr[j]) ? NAN : root_of(variances[j], *results_.exponent);
 }
 
 void WindowBasis::describe(const BigVector& row, double weight) const {

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "support/threads.hpp"
+
 namespace fastwls {
 namespace {
 
@@ -18,7 +20,7 @@ bool is_within(Index earlier, Index later, Index duration) {
 }
 // A duration may be lost in the rounding of a large time.
 bool is_within(double earlier, double later, double duration) {
-  return earlier > later - duration || earlier == later;
+  return (earlier > later - duration) | !(earlier < later);
 }
 
 // The decay from one position to the next, which regular times need only once.
@@ -77,34 +79,53 @@ void WindowLayout::sort_by_unit(const Index* units) {
 }
 
 template <class Time>
+void WindowLayout::find_starts(const Time* clock, Time duration) {
+  starts_ = Indices(rows_, uninitialized);
+  const Index count = bounds_[units()],
+              tasks = std::min(tuning::most_short_chunks, 1 + count / tuning::most_block_members);
+  Indices longest(tasks);
+  parallel_for(tasks, 2 * tuning::work_per_value * static_cast<double>(count), [&](Index task) {
+    Index i = count * task / tasks, most = 0, *const starts = starts_.data();
+    const Index last = count * (task + 1) / tasks;
+    for (const Index* bound = std::ranges::upper_bound(bounds_, i); i < last; ++bound) {
+      const auto has_left = [&](const Time& earlier) { return !is_within(earlier, clock[i], duration); };
+      Index start = std::partition_point(clock + bound[-1], clock + i, has_left) - clock;
+      for (const Index end = std::min(last, *bound); i < end; ++i) {
+        // Several rows at a time and without a branch, which irregular times would mispredict.
+        constexpr Index step = 6;
+        for (Index left = step; left == step; start += left) {
+          left = 0;
+          for (Index k = 0; k < step; ++k) left += has_left(clock[std::min(i, start + k)]);
+        }
+        starts[i] = start, most = std::max(most, i + 1 - start);
+      }
+    }
+    longest[task] = most;
+  });
+  longest_ = std::ranges::max(longest);
+}
+
+template <class Time>
 std::optional<Index> WindowLayout::set_times(const RowTimes<Time>& times) {
   if (times.duration && !(*times.duration > 0)) throw std::invalid_argument("a duration must be positive");
   const Windows before = windows();
-  Buffer<Time> clock(rows_, uninitialized);
-  for (Index i = 0; i < rows_; ++i) clock[i] = times.values[row_at(before, i)];
-  std::optional<Index> backwards;
+  const bool is_copied = before.order || halflife_ > 0;
+  Buffer<Time> copy(is_copied ? rows_ : 0, uninitialized);
+  for (Index i = 0; i < copy.size(); ++i) copy[i] = times.values[row_at(before, i)];
+  const Time* const clock = is_copied ? copy.data() : times.values;
+  Index backwards = rows_;
   for (Index unit = 0; unit < units(); ++unit) {
-    for (Index i = bounds_[unit] + 1; i < bounds_[unit + 1]; ++i) {
-      if (!(clock[i] >= clock[i - 1])) backwards = std::min(backwards.value_or(rows_), row_at(before, i));
+    for (Index i = bounds_[unit] + 1, end = bounds_[unit + 1]; i < end; ++i) {
+      if (!(clock[i] >= clock[i - 1])) backwards = std::min(backwards, row_at(before, i));
     }
   }
-  if (backwards) return backwards;
-  if (times.duration) {
-    starts_ = Indices(rows_, uninitialized), longest_ = 0;
-    for (Index unit = 0; unit < units(); ++unit) {
-      for (Index i = bounds_[unit], start = i, end = bounds_[unit + 1]; i < end; ++i) {
-        // Two steps without a branch, since irregular times would mispredict it.
-        for (int k = 0; k < 2; ++k) start += !is_within(clock[start], clock[i], *times.duration);
-        while (!is_within(clock[start], clock[i], *times.duration)) ++start;
-        starts_[i] = start, longest_ = std::max(longest_, i + 1 - start);
-      }
-    }
-  }
+  if (backwards < rows_) return backwards;
+  if (times.duration) find_starts(clock, *times.duration);
   if (halflife_ == 0) return {};
   if constexpr (std::is_same_v<Time, double>) {
-    times_ = std::move(clock);
+    times_ = std::move(copy);
   } else {
-    ticks_ = std::move(clock);
+    ticks_ = std::move(copy);
   }
   return {};
 }

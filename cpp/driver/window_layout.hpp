@@ -45,6 +45,8 @@ class WindowLayout {
 
  private:
   void sort_by_unit(const Index* units);
+  template <class Time>
+  void find_starts(const Time* clock, Time duration);
 
   Index rows_, length_, longest_ = 0;
   double halflife_;

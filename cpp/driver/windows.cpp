@@ -1,6 +1,7 @@
 // Cuts the windows into segments for the lanes, tries them in doubles and then in double-double, and solves
 // alone those that are left.
 #include <atomic>
+#include <limits>
 
 #include "driver/batch.hpp"
 #include "driver/blocks.hpp"
@@ -104,7 +105,9 @@ void attempt(const WindowTask& task, Segments& all, Chosen chosen) {
   for (Segment* segment : summed) segment->sums = nullptr;
 }
 
-void solve_in_lanes(const RollingProblem& problem, const WindowLayout& layout) {
+// With `unfaded_rank`, makes only the second attempt, on every window that is unsolved.
+void solve_in_lanes(const RollingProblem& problem, const WindowLayout& layout,
+                    const Index* unfaded_rank = nullptr) {
   const Windows& windows = problem.windows;
   const SmallTask small = lane_task(problem.rows, problem.rows, problem.options, problem.results);
   Segments growing, sliding;
@@ -115,10 +118,16 @@ void solve_in_lanes(const RollingProblem& problem, const WindowLayout& layout) {
                                                : cut_sliding(windows, first, end, sliding);
   }
   for (Segments* segments : {&growing, &sliding}) {
-    WindowTask task{small, windows, problem.filling, layout.longest(), segments == &growing, false};
+    WindowTask task{small, windows,     problem.filling, layout.longest(), segments == &growing,
+                    false, unfaded_rank};
     Chosen chosen(segments->size());
     std::iota(chosen.begin(), chosen.end(), segments->data());
-    attempt(task, *segments, chosen);
+    if (!unfaded_rank) attempt(task, *segments, chosen);
+    for (Segment& segment : *segments) {
+      for (Index i = segment.begin; unfaded_rank && i < segment.end; ++i) {
+        if (problem.results.rank[row_at(windows, i)] == unsolved) ++segment.left, segment.last_left = i;
+      }
+    }
     // The second attempt sums every row again, which a few short windows do not repay.
     std::erase_if(chosen, [&](const Segment* segment) {
       if (segment->left == 0 || windows.halflife > 0 || problem.filling) return segment->left == 0;
@@ -129,6 +138,24 @@ void solve_in_lanes(const RollingProblem& problem, const WindowLayout& layout) {
     task.in_pairs = true;
     attempt(task, *segments, chosen);
   }
+}
+
+// For faded windows whose columns are dependent throughout, as a constant and a full set of dummies are.
+void solve_with_unfaded_rank(const RollingProblem& problem, const WindowLayout& layout) {
+  const Rows& rows = problem.rows;
+  const Index left = std::count(problem.results.rank, problem.results.rank + rows.count, unsolved);
+  if (static_cast<double>(left) * tuning::lane_windows_per_exact_window < static_cast<double>(rows.count))
+    return;
+  Windows unfaded = problem.windows;
+  unfaded.halflife = 0;
+  Vector coef(area(rows.count, rows.columns), uninitialized);
+  Indices rank(rows.count, uninitialized), nobs(rows.count, uninitialized);
+  std::ranges::fill(rank, unsolved);
+  Results results{};
+  results.coef = coef.data(), results.rank = rank.data(), results.nobs = nobs.data();
+  solve_in_lanes({rows, unfaded, problem.options, results, nullptr, nullptr}, layout);
+  if (std::ranges::any_of(rank, [&](Index own) { return own > 0 && own < rows.columns; }))
+    solve_in_lanes(problem, layout, rank.data());
 }
 
 Indices count_present(const Rows& rows, const Windows& windows) {
@@ -209,9 +236,12 @@ void solve_rolling(const Rows& rows, const WindowLayout& layout, const SolveOpti
     results.rank[row_at(windows, i)] = too_few_rows, results.nobs[row_at(windows, i)] = 0;
 
   Rows longest = rows;
-  longest.count = layout.longest();
-  if (Plan({longest, options, results.detail, Arrangement::windows}).allows(Path::windows))
+  // Under decay, or for a filling, the alternative to the lanes is multiprecision at any width.
+  longest.count = windows.halflife > 0 || filling ? std::numeric_limits<Index>::max() : layout.longest();
+  if (Plan({longest, options, results.detail, Arrangement::windows}).allows(Path::windows)) {
     solve_in_lanes(problem, layout);
+    if (windows.halflife > 0 && !is_given(options.penalty)) solve_with_unfaded_rank(problem, layout);
+  }
   std::atomic<bool> is_any_left = false;
   over_members(rows.count, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {

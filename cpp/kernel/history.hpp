@@ -1,8 +1,8 @@
 // Compensated sums of a long run of rows, which can fade and change their shift.
 //
-// A change of shift is exact, but the errors already made stay in proportion to the columns' old lengths. So
-// each column keeps an excess: entry (i, j) is off by the backward error times the root of
-// (length2[i] + excess[i]) (length2[j] + excess[j]).
+// A change of shift is exact, but the errors already made stay in proportion to the lengths that the columns
+// had when each row was summed. With A a column's squared length under those shifts, and C that of their
+// distance from the present one, its errors are those of a column of length sqrt(A) + sqrt(C).
 #pragma once
 
 #include "kernel/lane_sums.hpp"
@@ -15,7 +15,12 @@ class History {
  public:
   using Total = LaneSums<Pair, 0>;
 
-  static constexpr Index size(Index p, Index layers) { return layers * (Total::size(p) + p + 1) + p + 1; }
+  // For each column: A less its squared length; the weighted sum of the shifts' distances; and C.
+  static constexpr Index moments = 3;
+
+  static constexpr Index size(Index p, Index layers) {
+    return layers * (Total::size(p) + moments * (p + 1)) + p + 1;
+  }
 
   History(Vec* data, Index columns, Index layers, Index constant)
       : first_{data, columns}, layers_(layers), constant_(constant) {}
@@ -23,13 +28,13 @@ class History {
   Vec* begin() const { return first_.data; }
   Vec* end() const { return multiples() + width(); }
   Total layer(Index k) const { return first_ + k; }
-  Vec* multiples() const { return excess(layers_); }
+  Vec* multiples() const { return drift(layers_, 0); }
   Mask is_empty() const { return first_.weights().count == 0; }
 
   // Keeps the shift.
   void clear() const {
     for (Index k = 0; k < layers_; ++k) layer(k).clear();
-    for (Index i = 0; i < layers_ * width(); ++i) excess(0)[i] = Vec{};
+    for (Index i = 0; i < layers_ * moments * width(); ++i) drift(0, 0)[i] = Vec{};
   }
 
   void set_multiples(const Vec* values) const {
@@ -46,13 +51,13 @@ class History {
   void absorb(const History& other) const {
     other.move_to(multiples());
     add(other.first_);
-    for (Index i = 0; i < layers_ * width(); ++i) excess(0)[i] += other.excess(0)[i];
+    for (Index i = 0; i < layers_ * moments * width(); ++i) drift(0, 0)[i] += other.drift(0, 0)[i];
   }
 
   void fade(Vec factor) const {
     for (Index k = 0; k < layers_; ++k, factor *= factor) {
       layer(k).scale(factor);
-      for (Index j = 0; j < width(); ++j) excess(k)[j] *= factor;
+      for (Index i = 0; i < moments * width(); ++i) drift(k, 0)[i] *= factor;
     }
   }
 
@@ -82,19 +87,18 @@ class History {
     if (any(any_moves)) move_to(target);
   }
 
-  // How many times the backward error of a layer exceeds that of sums made under the present shift.
-  Vec inflation(Index k) const {
-    Vec most{};
+  // What each column's squared length must gain, for the errors of a layer to be in proportion to it.
+  void find_excess(Index k, Vec* excess) const {
     for (Index j = 0; j < width(); ++j) {
-      if (const Vec more = excess(k)[j]; any(more > 0))
-        most = larger(more > 0 ? more / magnitude(length2(k, j)) : Vec{}, most);
+      const Vec gain = drift(k, j)[0], distance2 = magnitude(drift(k, j)[2]);
+      excess[j] =
+          larger(Vec{}, gain + distance2 + 2 * root(magnitude(length2(k, j) + gain)) * root(distance2));
     }
-    return 1 + most;
   }
 
  private:
   Index width() const { return first_.width(); }
-  Vec* excess(Index k) const { return (first_ + layers_).data + k * width(); }
+  Vec* drift(Index k, Index j) const { return (first_ + layers_).data + (k * width() + j) * moments; }
   Vec length2(Index k, Index j) const { return rounded(layer(k).gram()[j][j]); }
   // The product of column j with the constant.
   Pair& along(Index k, Index j) const { return layer(k).gram()[lesser(j, constant_)][greater(j, constant_)]; }
@@ -103,14 +107,16 @@ class History {
   void add_constant(Index k, Index j, const Pair& step) const {
     const Packed<Pair> gram = layer(k).gram();
     const Pair before = along(k, j);
-    const Vec reach = root(larger(Vec{}, length2(k, j) + excess(k)[j])) +
-                      magnitude(step.high) * root(length2(k, constant_));
+    const Vec old_length2 = length2(k, j), moved = step.high * length2(k, constant_);
     for (Index i = 0; i < width(); ++i) {
       Pair& entry = gram[lesser(i, j)][greater(i, j)];
       if (i != j) entry = settled(multiply_add(step, along(k, i), entry));
     }
     gram[j][j] = settled(multiply_add(step, settled(before + along(k, j)), gram[j][j]));
-    excess(k)[j] = step.high != 0 ? reach * reach - length2(k, j) : excess(k)[j];
+    Vec* const moment = drift(k, j);
+    moment[0] += old_length2 - length2(k, j);
+    moment[2] += step.high * (2 * moment[1] + moved);
+    moment[1] += moved;
   }
 
   const Total first_;

@@ -137,6 +137,9 @@ struct WindowTask {
   Index longest;                 // the most rows in a window
   bool only_grows;               // every window starts where its unit does
   bool in_pairs;                 // the second attempt, in double-double, which takes only unsolved members
+  // Under decay the sums cannot tell a dependence from rows that have faded. If this is not null, it has each
+  // member's rank without decay, and a dependence is believed where the two agree.
+  const Index* unfaded_rank = nullptr;
 };
 
 // A design that is factored once for many responses, in well-conditioned columns X' = X T. Square matrices

@@ -65,11 +65,10 @@ struct LaneSums {
       gram().data[i] = (... + convert<Number>(parts.gram().data[i]));
   }
 
-  // Multiplies the weights. The least of them is held above underflow: rows so faded count as gone.
+  // Multiplies the weights.
   FASTWLS_INLINE void scale(Vec factor) const {
     WeightSums<Vec>& all = weights();
-    all.weight_sum *= factor, all.weight_max *= factor;
-    all.weight_min = larger(all.weight_min * factor, broadcast(tuning::least_faded_weight));
+    all.weight_sum *= factor, all.weight_max *= factor, all.weight_min *= factor;
     for (Index i = 0, count = Packed<Number>::size(width()); i < count; ++i)
       gram().data[i] = gram().data[i] * factor;
   }

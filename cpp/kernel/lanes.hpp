@@ -123,18 +123,16 @@ class LaneSolver {
   }
 
   // Solves the problems in `part`, and negates each member that needs no second attempt. `weight` is that of
-  // the row last added, which is the one to describe. Returns whether any member does, as the `doubtful` ones
-  // do in any case.
+  // the row last added, which is the one to describe. Returns whether any member does.
   template <class Amend = NoAmendment>
   FASTWLS_INLINE bool finish(double backward_error, Vec weight, Path path, Index* member,
-                             const Amend& amend = {}, Mask doubtful = Mask{}) const {
+                             const Amend& amend = {}, const Vec* excess = nullptr) const {
     const Vec count = part_.weights().count;
     if (any(count < static_cast<double>(task_.min_rows))) mark_too_few(member);
     Vec own_scratch[SmallCholesky<Number, P>::workspace(P)];
-    const Mask may_help =
-        doubtful | finish_gram<P, Number>(
-                       {part_.weights(), part_.sizes(), part_.gram(), shift_, {backward_error, false}}, task_,
-                       {values_, weight}, path, member, P ? own_scratch : scratch_, amend);
+    const Mask may_help = finish_gram<P, Number>(
+        {part_.weights(), part_.sizes(), part_.gram(), shift_, {backward_error, false}, excess}, task_,
+        {values_, weight}, path, member, P ? own_scratch : scratch_, amend);
     bool any_left = false;
     for (Index lane = 0; lane < lanes; ++lane)
       any_left |= (member[lane] = may_help[lane] ? member[lane] : -1) >= 0;

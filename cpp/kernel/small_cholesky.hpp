@@ -19,6 +19,8 @@ struct SmallGram {
   Packed<Number> sums;  // of the shifted columns; destroyed
   Shift<Real> shift;
   GramError error;
+  // If not null, the errors are those of columns whose squared lengths are longer by this; see history.hpp.
+  const Real* excess = nullptr;
 };
 
 // The row whose residual and leverage are wanted.
@@ -119,7 +121,7 @@ class SmallCholesky {
 
   // Sets `certified`, and `is_hopeless` where more precision would not help.
   FASTWLS_INLINE void certify() {
-    for (Index j = 0; j < p(); ++j) lengths()[j] = root(length2()[j]);
+    for (Index j = 0; j < p(); ++j) lengths()[j] = root(error_length2(j));
     const ShiftedInverse<Real> f{p(),
                                  gram_.shift,
                                  inverse(),
@@ -131,8 +133,9 @@ class SmallCholesky {
     const WeightSums<Real>& weights = gram_.weights;
     const Real scale = promised_scale(p(), coef(), f.size, root(given_length2()[p()]), weights.weight_sum);
     const Real y_multiple = gram_.shift.constant < 0 ? Real{} : gram_.shift.multiples[p()];
-    auto fit = shifted_fit(f, shifted_coef(), y_multiple, length2()[p()], rounded(sums()[p()][p()]), scale);
-    const Flags interpolates = weights.count == static_cast<double>(p()) - deficiency_;
+    auto fit =
+        shifted_fit(f, shifted_coef(), y_multiple, error_length2(p()), rounded(sums()[p()][p()]), scale);
+    const Flags interpolates = weights.count == rank();
     const auto is_certified = [&] {
       bound_ = gram_error_bound(fit, conditioning, backward_error_);
       bound_.norm = interpolates ? Real{} : bound_.norm;
@@ -154,6 +157,7 @@ class SmallCholesky {
     is_hopeless = (in_range == 0) | (first_order & (independent == 0));
   }
 
+  FASTWLS_INLINE Real rank() const { return static_cast<double>(p()) - deficiency_; }
   FASTWLS_INLINE bool is_deficient() const { return any(certified & (deficiency_ > 0)); }
 
   // Removes from the coefficients their part along each null vector. Only plain relations are trusted here:
@@ -240,6 +244,10 @@ class SmallCholesky {
   FASTWLS_INLINE Real* null_vectors() const { return inverse() + p() * p(); }
   FASTWLS_INLINE Real* orthogonal() const { return null_vectors() + p() * p(); }
 
+  FASTWLS_INLINE Real error_length2(Index j) const {
+    return gram_.excess ? length2()[j] + gram_.excess[j] : length2()[j];
+  }
+
   // A row of the penalty has y = 0, and is shifted like the others.
   template <class Entry>
   FASTWLS_INLINE void add_row(Real weight, const Entry& entry) {
@@ -281,7 +289,9 @@ class SmallCholesky {
   // unweighted column is within half the rank tolerance of them, even allowing as much again for rounding.
   FASTWLS_INLINE Real negligible_pivot(Index j) const {
     constexpr double distance = tuning::rank_tolerance / 2;
-    return distance * distance * given_length2()[j] * (gram_.weights.weight_min / gram_.weights.weight_max);
+    const Real least = gram_.weights.weight_min;
+    const Real ratio = least == tuning::least_faded_weight ? Real{} : least / gram_.weights.weight_max;
+    return distance * distance * given_length2()[j] * ratio;
   }
 
   // Zero in the lanes where column l is independent.
@@ -292,7 +302,7 @@ class SmallCholesky {
     for (Index j = 0; j < p(); ++j) {
       const Real shifted = j < l ? rounded(sums()[j][l]) : Real{} + (j == l ? 1.0 : 0.0);
       const Real entry = j == gram_.shift.constant ? constant_v()[l] : shifted;
-      terms2 += shifted * shifted * length2()[j];
+      terms2 += shifted * shifted * error_length2(j);
       const Real share = magnitude(entry) * gram_.sizes[j];
       const Flags is_zero = (entry == 0) | (share < tuning::vanishing_share * gram_.sizes[l]);
       const Real units = j == 0 && task_.has_intercept ? Real{} + 1 : magnitude(entry);

@@ -11,6 +11,7 @@ template <class Number>
 struct DataSums {
   Packed<Number> plain, squared;  // under D W and under D^2 W, without any penalty
   double backward_error;          // of either
+  const Vec* excess;              // null, or as in SmallGram, for `squared`
   const WindowFilling* filling;   // null if it is not wanted
   Vec* work;
 };
@@ -66,7 +67,7 @@ class WindowFiller {
   FASTWLS_INLINE void leave_out_penalty() {
     ErrorBound<Vec>& bound = steps_.bound_;
     multiply(data_.plain.data, p());
-    const Vec reach = terms(p(), steps_.lengths(), root(steps_.length2()[p()]));
+    const Vec reach = terms(p(), steps_.lengths(), root(steps_.error_length2(p())));
     const Vec with_penalty = root(larger(Vec{}, rounded(steps_.sums()[p()][p()])));
     const Vec squares_error =
         reach * (data_.backward_error * reach / 2 + bound.covariance_error * with_penalty);
@@ -79,9 +80,9 @@ class WindowFiller {
     const Vec* scales = steps_.pivot_roots();
     const Packed<Number> squared{data_.squared.data, p() + 1};
     const double root_error = root(data_.backward_error);
-    Vec trace{}, leverage_sum = static_cast<double>(p()) - steps_.deficiency_;
+    Vec trace{}, leverage_sum = steps_.rank();
     for (Index l = 0; l < p(); ++l) {
-      lengths()[l] = root(larger(Vec{}, rounded(squared[l][l])));
+      lengths()[l] = root(magnitude(rounded(squared[l][l])) + (data_.excess ? data_.excess[l] : Vec{}));
       multiply(squared.data, l);
       for (Index k = 0; k <= l; ++k) m(k, l) = form(k) * scales[k] * scales[l];
       trace += m(l, l);
@@ -100,6 +101,10 @@ class WindowFiller {
       if (j != steps_.gram_.shift.constant) find_spread(j, steps_.inverse() + j * p(), j);
     }
     if (const Index j = steps_.gram_.shift.constant; j >= 0) find_spread(j, steps_.constant_row(), 0);
+    for (Index l = 0; steps_.is_deficient() && l < p(); ++l) {
+      for (Index j = 0; any(steps_.dependent()[l] > 0) && j < p(); ++j)
+        spread()[j] = steps_.null_vectors()[l * p() + j] != 0 ? broadcast(__builtin_nan("")) : spread()[j];
+    }
     if (data_.filling->root) factor();
     for (Index lane = 0; lane < lanes; ++lane) {
       const Index at = member[lane];

@@ -50,7 +50,7 @@ class WindowReader : public LaneReader {
   void aim(const Positions& origin, const Positions& low, const Positions& high) {
     origin_ = origin, low_ = low, high_ = high, list_ = nullptr;
   }
-  // Or position list[i], and absent if that is negative.
+  // Or position list[i]. An absent row has the complement of any position there.
   void aim(const Positions* list) { list_ = list; }
 
   // For a tile just read from row 0: makes the weights relative to one at `reference`. A present row stays
@@ -101,17 +101,32 @@ class WindowReader : public LaneReader {
       });
     } else {
       Index sources[lanes * tuning::lane_tile_rows];
-      for (Index l = 0; l < lanes; ++l) {
-        for (Index i = start; i < end; ++i)
-          sources[(i - start) * lanes + l] =
-              row_at(windows_, is_stored ? origin_[l] + i : greater(0, position_at(l, i)));
+      const Windows windows = windows_;
+      const auto list_rows = [&](const auto& position) {
+        for (Index i = start; i < end; ++i) {
+          for (Index l = 0; l < lanes; ++l)
+            sources[(i - start) * lanes + l] = row_at(windows, position(l, i));
+        }
+      };
+      // A row that is absent is read from nearby, where it is likely to be in the cache.
+      if (list_) {
+        list_rows([list = list_](Index l, Index i) { return list[i][l] < 0 ? ~list[i][l] : list[i][l]; });
+      } else {
+        list_rows([&, origin = origin_](Index l, Index i) {
+          return lesser(greater(0, origin[l] + i), windows.count - 1);
+        });
       }
       fill_tile(tile, [&](const View& view, const Target& target) {
         gather(view, Listed{sources, view.row_stride}, target);
       });
     }
-    for (Index i = 0; !is_whole && i < tile.height; ++i)
-      weights_of(tile)[i] = position_at(i % lanes, start + i / lanes) < 0 ? 0 : weights_of(tile)[i];
+    if (is_whole) return;
+    Vec* weights = vector_column(tile, tile.columns) - start;
+    const Mask origin = load<Mask>(&origin_), low = load<Mask>(&low_), high = load<Mask>(&high_);
+    for (Index i = start; i < end; ++i) {
+      const Mask is_absent = list_ ? load<Mask>(list_ + i) < 0 : (origin + i < low) | (origin + i >= high);
+      weights[i] = is_absent ? Vec{} : weights[i];
+    }
   }
 
   const Windows& windows_;

@@ -31,7 +31,7 @@ class WindowSolver {
 
  public:
   static constexpr Index workspace(Index p, Index layers, Index span) {
-    return LaneSolver<Number, 0>::workspace(p) + 2 * History::size(p, layers) + 2 * (p + 1) +
+    return LaneSolver<Number, 0>::workspace(p) + 2 * History::size(p, layers) + 6 * (p + 1) +
            WindowFiller<Number, 0>::workspace(p) +
            (4 + block + ceil_div(span, block)) * layers * Sums::size(p);
   }
@@ -49,7 +49,7 @@ class WindowSolver {
         history_(solver_.end(), p_, layers_, task.small.constant),
         other_(history_.end(), p_, layers_, task.small.constant),
         first_multiples_(other_.end()),
-        spare_{first_multiples_ + 2 * (p_ + 1) + WindowFiller<Number, 0>::workspace(p_), p_} {
+        spare_{filler_work() + WindowFiller<Number, 0>::workspace(p_), p_} {
     for (Index l = 0; l < lanes; ++l) {
       const Segment& segment = *segments.of[l];
       unit_[l] = segment.unit, begin_[l] = reference_[l] = segment.begin;
@@ -101,6 +101,11 @@ class WindowSolver {
   Sums chunk() const { return spare_ + 3 * layers_; }
   Sums earlier(Index i) const { return spare_ + (4 + i) * layers_; }
   Sums checkpoint(Index number) const { return earlier(block + number); }
+
+  // Each of these has a vector for every column. The excess of the base's layers, and then of a window's.
+  Vec* spare_multiples() const { return first_multiples_ + (p_ + 1); }
+  Vec* excess(Index k) const { return first_multiples_ + (2 + k) * (p_ + 1); }
+  Vec* filler_work() const { return excess(4); }
 
   template <class Body>
   FASTWLS_INLINE void with_kernel(const Body& body) const {
@@ -190,7 +195,7 @@ class WindowSolver {
       for (Index l = 0; l < lanes; ++l)
         may_move[l] = -(halflives_between(windows_, begin_[l], last[l]) > tuning::reference_halflives);
     }
-    history_.follow(may_move, first_multiples_ + (p_ + 1));
+    history_.follow(may_move, spare_multiples());
     if (const Mask is_empty = history_.is_empty(); task_.only_grows && any(is_empty)) {
       reader_.aim(after(start), begin_, end_);
       solver_.read(0, lesser(count, block));
@@ -269,12 +274,7 @@ class WindowSolver {
     const History& all = task_.only_grows ? history_ : with_checkpoint(number);
     for (Index k = 0; k < layers_; ++k) {
       (base() + k).set_to_sum(all.layer(k));
-      // One lane's error is charged to all, unless that would cost the others their certificates.
-      const Vec inflation = all.inflation(k);
-      const Mask is_bearable =
-          inflation < (is_pair<Number> ? tuning::most_pair_inflation : tuning::most_inflation);
-      inflation_[k] = largest(is_bearable ? inflation : broadcast(1));
-      spoilt_ = (k > 0 ? spoilt_ : Mask{}) | ~is_bearable;
+      all.find_excess(k, excess(k));
     }
   }
 
@@ -285,6 +285,22 @@ class WindowSolver {
     other_.move_to(history_.multiples());
     other_.absorb(history_);
     return other_;
+  }
+
+  // Interleaved units defeat the processor's own prefetcher, both in the rows and in the results.
+  FASTWLS_INLINE void touch(Index row) const {
+    const Rows& rows = task_.small.rows;
+    const Results& results = task_.small.results;
+    const Index last_column = (p_ - rows.intercept - 1) * rows.x.column_stride;
+    for (Index l = 0; l < lanes; ++l) {
+      const Index at = windows_.order[lesser(begin_[l] + row, windows_.count - 1)];
+      const char* x = rows.x.data + at * rows.x.row_stride;
+      __builtin_prefetch(x), __builtin_prefetch(x + last_column);
+      __builtin_prefetch(rows.y.data + at * rows.y.row_stride);
+      __builtin_prefetch(rows.weights.data + at * rows.weights.row_stride);
+      __builtin_prefetch(results.coef + at * p_), __builtin_prefetch(results.coef + at * p_ + p_ - 1);
+      __builtin_prefetch(results.rank + at), __builtin_prefetch(results.nobs + at);
+    }
   }
 
   // sums := before + a row of the tile. Leaves the row's weight as it was.
@@ -351,7 +367,8 @@ class WindowSolver {
            --next) {
         for (Index k = 0; k < leaving[next]; ++k, ++listed) {
           for (Index l = 0; l < lanes; ++l)
-            list[listed][l] = starts[next][l] + k < starts[next + 1][l] ? starts[next][l] + k : -1;
+            list[listed][l] =
+                starts[next][l] + k < starts[next + 1][l] ? starts[next][l] + k : ~starts[next][l];
         }
       }
       for (Index l = 0; l < lanes; ++l) added[l] += starts[i + 1][l] - starts[next + 1][l];
@@ -379,15 +396,17 @@ class WindowSolver {
                                                  (fades_ ? tuning::fading_additions : 0));
     const bool is_penalised = is_given(task_.small.penalty) && task_.small.results.detail >= Detail::norms;
     const Own plain{spare_.data, p_}, squared = plain + (layers_ - 1);
-    const DataSums<Number> data{plain.gram(), squared.gram(),
-                                backward_error * larger(inflation_[0], inflation_[1]), task_.filling,
-                                first_multiples_ + 2 * (p_ + 1)};
+    const Vec* const own_excess = fades_ ? excess(2) : task_.only_grows ? excess(0) : nullptr;
+    const DataSums<Number> data{plain.gram(),   squared.gram(),
+                                backward_error, layers_ > 1 ? excess(3) : own_excess,
+                                task_.filling,  filler_work()};
 
     reader_.aim(after(start), begin_, end_);
     read(count);
     clear(later());
     for (Index i = 0; i < count; ++i) {
       add_row(solver, later(), later(), i);
+      if (windows_.order) touch(start + i + block);
       Index member[lanes];
       bool is_wanted = false;
       for (Index lane = 0; lane < lanes; ++lane)
@@ -399,22 +418,32 @@ class WindowSolver {
       if (fades_)
         factor =
             reader_.growth[i] > tuning::least_growth ? 1 / reader_.growth[i] : broadcast(__builtin_nan(""));
-      factor = spoilt_ ? broadcast(__builtin_nan("")) : factor;
+
       for (Index k = 0; k < layers_; ++k) {
         const Own sums = k > 0 ? squared : solver.part(), own{(later() + k).data, p_},
                   common{(base() + k).data, p_};
         task_.only_grows ? sums.set_to_sum(own, common)
                          : sums.set_to_sum(Own{earlier_[i], p_} + k, own, common);
-        if (fades_ || any(spoilt_)) sums.scale(k > 0 ? factor * factor : factor);
+        if (!fades_) continue;
+        const Vec own_factor = k > 0 ? factor * factor : factor;
+        sums.scale(own_factor);
+        raise_to(sums.weights().weight_min, broadcast(tuning::least_faded_weight));
+        for (Index j = 0; j < sums.width(); ++j) excess(2 + k)[j] = excess(k)[j] * own_factor;
       }
       if (is_penalised) plain.set_to_sum(solver.part());
+      const Index* const unfaded_rank = is_pair<Number> ? task_.unfaded_rank : nullptr;
+      if (unfaded_rank) solver.part().weights().weight_min = solver.part().weights().weight_max;
       const bool any_left = solver.finish(
-          backward_error * inflation_[0], weight_of(i) * factor,
+          backward_error, weight_of(i) * factor,
           is_pair<Number> ? Path::windows_double_double : Path::windows, member,
           [&](SmallCholesky<Number, P>& steps) {
+            for (Index l = 0; unfaded_rank && l < lanes; ++l) {
+              if (member[l] >= 0 && static_cast<double>(unfaded_rank[member[l]]) != steps.rank()[l])
+                steps.certified[l] = 0;
+            }
             if (is_penalised || task_.filling) WindowFiller<Number, P>::complete(steps, data, member);
           },
-          factor != factor);
+          own_excess);
       for (Index lane = 0; any_left && lane < lanes; ++lane) {
         if (member[lane] >= 0)
           ++segments_.of[lane]->left, segments_.of[lane]->last_left = begin_[lane] + start + i;
@@ -432,13 +461,11 @@ class WindowSolver {
   // These lie one after another in the workspace. The first has the rows from the segment's first up to the
   // block, or from the unit's first if windows only grow.
   const History history_, other_;
-  Vec* const first_multiples_;  // the checkpoints' shift; scratch follows
+  Vec* const first_multiples_;  // the checkpoints' shift
   const Sums spare_;
   Vec* earlier_[block];
   Positions unit_, begin_, end_, reference_;
   Index span_ = 0;
-  double inflation_[2] = {1, 1};
-  Mask spoilt_{};  // the lanes whose sums have lost too much to changes of shift
 };
 
 Index lane_workspace(Index p) { return lanes * LaneSolver<Pair, 0>::workspace(p); }

@@ -48,7 +48,7 @@ struct Results {
   Index* exponent;
   double* roundoff;  // in the units of residual_norm: a residual this short may be nothing but rounding
 
-  // From Detail::covariance. Both may be null at Detail::influence, for windows or with fewer rows than
+  // From Detail::covariance. Both may be null for windows, and at Detail::influence with fewer rows than
   // columns. p x p each, row-major. Its first `rank` columns F give F F' = 4^exponent inverse(X'WX), or a
   // generalised inverse; the others span the null space of X. A penalty counts as rows of X here, and
   // equalities as rows of infinite weight.

@@ -46,7 +46,7 @@ static inline double halflives_between(const Windows& windows, Index from, Index
 // Under decay D or a penalty, a window's covariance is scale * F M F', with F from Results::cov_factor and
 // M = F' X'D^2WX F. Arrays over the members, NaN where there is no answer.
 struct WindowFilling {
-  double* spread;        // p each: the row lengths of F root, where the coefficient is estimable
+  double* spread;        // p each: the row lengths of F root, or NaN if the coefficient is not estimable
   double* root;          // p x p each, with root root' = M; may be null
   double* trace;         // of M
   double* leverage_sum;  // the trace of F' X'DWX F

@@ -86,9 +86,8 @@ class Windows(Partition):
             ),
             strict=True,
         )
-        return Filling(
-            self.join(results), *(None if each[0] is None else self.stack(each) for each in arrays)
-        )
+        stacked: list[Any] = [None if each[0] is None else self.stack(each) for each in arrays]
+        return Filling(self.join(results), *stacked)
 
     def stack(self, each: Any) -> Any:
         """Join per-member values, of which each response has its own."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .functions import Constraints
 
 _MOST_TICKS = 2**63 - 1
+_MOST_FLOAT = Fraction(sys.float_info.max)
 
 
 def fit_rolling(
@@ -105,7 +107,7 @@ def _rule_in_time(window: Any, halflife: Any, times: Times) -> WindowRule:
         return rule
     duration = read_duration(window, "window", times.tick)
     if times.values.dtype.kind == "f":
-        return rule._replace(duration=float(min(duration, sys.float_info.max)))
+        return rule._replace(duration=float(min(duration, _MOST_FLOAT)))
     # A whole number of ticks is less than a duration just when it is less than its ceiling.
     return rule._replace(duration=min(math.ceil(duration), _MOST_TICKS))
 
@@ -113,7 +115,7 @@ def _rule_in_time(window: Any, halflife: Any, times: Times) -> WindowRule:
 def _read_halflife(halflife: Any, times: Times | None) -> float | None:
     if halflife is None:
         return None
-    return float(min(read_duration(halflife, "halflife", times and times.tick), sys.float_info.max))
+    return float(min(read_duration(halflife, "halflife", times and times.tick), _MOST_FLOAT))
 
 
 def _describe(window: Any, halflife: Any, units: Numbering | None, times: Times | None) -> str:

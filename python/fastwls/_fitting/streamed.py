@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
+
 import numpy as np
 
 from .._data.totals import find_constant, totals_of
@@ -68,7 +70,9 @@ def _decay_of(solver: StreamSolver) -> Decay | None:
             Decay(root, decay.sum, decay.square_sum, mean, decay.forget**decay.idle)
         ] * stream.responses
     return (
-        Decay(*map(np.array, zip(*members, strict=True))) if solver.factored.layout.responses else members[0]
+        Decay(*map(np.array, zip(*map(astuple, members), strict=True)))
+        if solver.factored.layout.responses
+        else members[0]
     )
 
 

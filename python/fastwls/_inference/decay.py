@@ -6,7 +6,9 @@ expected rss is scale * (sum(D) - trace(Q'Q)).
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,19 +21,18 @@ from .smoother import Loadings
 _LEAST_FREEDOM = 1e-9
 
 
-class Decay(NamedTuple):
+class Fading(ABC):
     """For each member. D is counted back from a row near the last present one, as the fit's results are."""
 
-    root: Array  # times its transpose, Q'Q
     sum: Any  # of D over the present rows
     square_sum: Any
     mean: Any  # of D under the weights D W, which is trace(Q'Q) for a constant alone
     idle: Any  # the further decay that the absent rows since then have brought
 
     @property
+    @abstractmethod
     def trace(self) -> Any:
         """Of Q'Q."""
-        return np.square(self.root).sum(axis=(-1, -2))
 
     def freedom(self, results: Solved) -> Any:
         """The expected rss over the scale, before the idle decay."""
@@ -45,6 +46,21 @@ class Decay(NamedTuple):
     def test_df(self, results: Solved) -> Any:
         """Satterthwaite's degrees of freedom for the rss, a sum of squares whose weights are about D."""
         return self.freedom(results) * self.sum / self.square_sum
+
+
+@dataclass(frozen=True)
+class Decay(Fading):
+    """Of a stream, which has it all at hand."""
+
+    root: Array  # times its transpose, Q'Q
+    sum: Any
+    square_sum: Any
+    mean: Any
+    idle: Any
+
+    @property
+    def trace(self) -> Any:
+        return np.square(self.root).sum(axis=(-1, -2))
 
     def loadings(self, results: Solved) -> Loadings:
         return unit_loadings(results.cov_factor, self.root)

@@ -16,7 +16,7 @@ from .._input.problem import Problem
 from .._native import Array, Detail, SideConditions, SolveOptions
 from .._solving.members import Solved
 from .covariance import Covariance, Sandwich
-from .decay import Decay, unit_loadings
+from .decay import Fading, unit_loadings
 from .diagnostics import Diagnostics
 from .exactness import Exactness, even_weights, exactness_of, may_be_exact
 from .robust import Robust, estimate_sandwich
@@ -47,8 +47,8 @@ class WindowState(FitState):
 
     @cached_property
     def filling(self) -> Filling:
-        """Standard errors need no root, which would double the memory."""
-        return self.__dict__.get("rooted_filling") or self.windows.fill(with_root=False)
+        """Standard errors need neither F nor the root, which would take most of the time and memory."""
+        return self.windows.fill(with_root=False)
 
     @cached_property
     def rooted_filling(self) -> Filling:
@@ -64,16 +64,11 @@ class WindowState(FitState):
 
     @cached_property
     def with_covariance(self) -> Solved:
-        return self.filling.results if self._is_filled else super().with_covariance
+        return self.rooted_filling.results if self._is_filled else super().with_covariance
 
     @cached_property
-    def decay(self) -> Decay | None:  # type: ignore[override]
-        if not self.fades:
-            return None
-        weights, sums = self.windows.weights, self.windows.faded_sums
-        counts = weights if self.model.frequency else weights > 0
-        even = weights / weights.max()
-        return _WindowDecay(self, sums(counts, 1), sums(counts, 2), sums(even, 2) / sums(even, 1))
+    def decay(self) -> Fading | None:  # type: ignore[override]
+        return _WindowDecay(self) if self.fades else None
 
     @cached_property
     def smoother(self) -> Smoother | None:
@@ -118,8 +113,12 @@ class WindowState(FitState):
     def stderr(self) -> Array:
         if self.robust or not self._is_filled:
             return super().stderr
-        spread = np.where(np.isnan(self.with_covariance.unit_stderr), np.nan, self.filling.spread)
-        stderr: Array = spread * self._covariance_deviation[..., None]
+        results, freedom = self.filling.results, self._freedom
+        if self.model.scale is None:
+            deviation = np.where(freedom > 0, results.residual_norm / np.sqrt(freedom), np.nan)
+        else:
+            deviation = np.ldexp(np.sqrt(self.model.scale), -results.exponent)
+        stderr: Array = self.filling.spread * deviation[..., None]
         return stderr
 
     @cached_property
@@ -154,15 +153,29 @@ class WindowState(FitState):
         )
 
 
-class _WindowDecay(Decay):
-    """Takes the trace from the state when it is needed, and leaves the root to it."""
+class _WindowDecay(Fading):
+    """Each part takes a pass over the rows, and is computed on first use."""
 
-    state: WindowState
+    def __init__(self, state: WindowState) -> None:
+        self.state, self.windows = weakref.proxy(state), state.windows
+        self.counts = self.windows.weights if state.model.frequency else self.windows.weights > 0
 
-    def __new__(cls, state: WindowState, *sums: Array) -> _WindowDecay:
-        decay = super().__new__(cls, np.empty(0), *sums, state.windows.idle)  # type: ignore[call-arg]
-        decay.state = weakref.proxy(state)
-        return decay
+    @cached_property
+    def sum(self) -> Any:
+        return self.windows.faded_sums(self.counts, 1)
+
+    @cached_property
+    def square_sum(self) -> Any:
+        return self.windows.faded_sums(self.counts, 2)
+
+    @cached_property
+    def mean(self) -> Any:
+        weights = self.windows.weights / self.windows.weights.max()  # so that no sum overflows
+        return self.windows.faded_sums(weights, 2) / self.windows.faded_sums(weights, 1)
+
+    @cached_property
+    def idle(self) -> Any:
+        return self.windows.idle
 
     @property
     def trace(self) -> Any:
