@@ -160,6 +160,13 @@ class SmallCholesky {
   FASTWLS_INLINE Real rank() const { return static_cast<double>(p()) - deficiency_; }
   FASTWLS_INLINE bool is_deficient() const { return any(certified & (deficiency_ > 0)); }
 
+  // Whether a column is told from the others only by rows so light that a relation could leave it out unseen.
+  Flags has_faint_column() const {
+    Real most{};
+    for (Index j = 0; j < p(); ++j) most = larger(sensitivity2()[j] * gram_.sizes[j] * gram_.sizes[j], most);
+    return most * gram_.weights.weight_sum > tuning::plain_relation * tuning::plain_relation;
+  }
+
   // Removes from the coefficients their part along each null vector. Only plain relations are trusted here:
   // the others are left to rank/minimum_norm.cpp.
   void minimise_norm() {

@@ -437,9 +437,10 @@ class WindowSolver {
           backward_error, weight_of(i) * factor,
           is_pair<Number> ? Path::windows_double_double : Path::windows, member,
           [&](SmallCholesky<Number, P>& steps) {
-            for (Index l = 0; unfaded_rank && l < lanes; ++l) {
-              if (member[l] >= 0 && static_cast<double>(unfaded_rank[member[l]]) != steps.rank()[l])
-                steps.certified[l] = 0;
+            if (unfaded_rank) {
+              const Vec rank = in_lanes<Vec>(
+                  [&](Index l) { return static_cast<double>(unfaded_rank[greater(0, member[l])]); });
+              steps.certified &= (steps.rank() == rank) & ~steps.has_faint_column();
             }
             if (is_penalised || task_.filling) WindowFiller<Number, P>::complete(steps, data, member);
           },
