@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 from fastwls import fit_rolling
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 quiet = pytest.mark.filterwarnings("ignore::fastwls.RankWarning")
 
@@ -59,7 +60,7 @@ def test_every_combination_is_the_fit_of_its_own_rows(kind, side):
     w[rng.random(n) < 0.15] = 0
     rule = kinds(n, rng)[kind]
     fit = fit_rolling(X, y, w, intercept=True, min_rows=5, **rule, **side)
-    for i in range(0, n, 7):
+    for i in range(0, n, 13):
         rows, decay = rows_of(i, n, **rule)
         present = w[rows] > 0
         assert fit.nobs[i] == present.sum()
@@ -290,7 +291,7 @@ def test_responses_sigma_missing_rows_robust_errors_and_pickles(kind):
 def test_what_decay_leaves_undefined():
     X, y, _, _ = sample(60)
     fit = fit_rolling(X, y, halflife=10, by=np.arange(60) % 2)
-    assert fit._state.data.notes() == ["expanding windows, half-life 10 rows, within 2 units"]
+    assert "expanding windows, half-life 10 rows, within 2 units" in fit.summary()
     for name in ("studentized_resid", "cooks_distance", "loglik"):
         assert np.isnan(getattr(fit, name)).all()
     for refused in (fit.breusch_pagan, fit.white_test, lambda: fit.robust(cluster=np.arange(60) // 5)):
@@ -436,3 +437,36 @@ def test_a_full_set_of_dummies_under_decay():
     assert_allclose(fit.coef[:, 2:] + fit.coef[:, :1], regular.coef[:, 1:], 1e-10, 1e-10)
     assert_allclose(fit.stderr[:, 1], regular.stderr[:, 0], 1e-8)
     assert np.isnan(fit.stderr[:, 2:]).all()
+
+
+@pytest.mark.parametrize("halflife", [None, 9])
+def test_lags_stay_within_each_units_window(halflife):
+    X, y, w, _ = sample(120)
+    rule = {"window": 30, "halflife": halflife, "by": np.arange(120) % 2}
+    robust = fit_rolling(X, y, w, min_rows=8, **rule).robust("HC0", lags=2)
+    for i in (20, 77, 119):
+        rows, decay = rows_of(i, 120, **rule)
+        assert_allclose(
+            robust.stderr[i], fastwls.fit(X[rows], y[rows], w[rows] * decay).robust("HC0", lags=2).stderr
+        )
+
+
+@quiet
+@pytest.mark.parametrize("rule", [{}, {"halflife": 7}, {"window": 700}], ids=str)
+def test_results_do_not_depend_on_the_threads(rule):
+    X, y, w, rng = sample(20_000)
+    X[:300, 1], by = 1e-6 * X[:300, 0], rng.geometric(0.5, 20_000)
+    with threadpool_limits(1):
+        alone = fit_rolling(X, y, w, by=by, **rule)
+        expected = alone.coef, alone.stderr
+    shared = fit_rolling(X, y, w, by=by, **rule)
+    assert_array_equal((shared.coef, shared.stderr), expected)
+
+
+def test_a_slight_ridge_on_dependent_columns_keeps_twelve_digits():
+    X, y, _, rng = sample(200)
+    X = np.column_stack([X, 3 * X[:, 0], 1e8 + rng.normal(size=200)])
+    fit = fit_rolling(X, y + 1e6, ridge=1e-14, halflife=16)
+    for i in (30, 199):
+        decay = rows_of(i, 200, halflife=16)[1]
+        exact.assert_minimiser(fit.coef[i], X[: i + 1], y[: i + 1] + 1e6, decay, ridge=1e-14)

@@ -4,7 +4,7 @@
 //
 // The stand-ins are the rows of U, with weights D, from a pivoted factorisation U' D U. Rounding them to
 // doubles costs no digits: pivoting leaves U well conditioned, and a square system has no residual to tilt
-// towards. Equalities do leave one, so their error is bounded afterwards.
+// towards. Side conditions do leave one, so their error is bounded afterwards.
 #include "driver/lone_windows.hpp"
 
 #include <deque>
@@ -166,28 +166,34 @@ class ExactWindows {
     const Index member = row_at(windows_, last);
     const Results wanted = from_member(problem_.results, member, p_);
     const bool is_constrained = is_given(problem_.options.constraints);
+    const bool is_penalised = is_given(problem_.options.penalty);
     const bool needs_basis = problem_.filling || wanted.detail >= Detail::influence;
     Results results = wanted;
     Vector spare(p_ * (p_ + 1) + 2, uninitialized);
-    if (needs_basis || is_constrained) {
+    if (needs_basis || is_constrained || is_penalised) {
       results.detail = Detail::covariance;
       if (!wanted.cov_factor) results.cov_factor = spare.data(), results.unit_stderr = spare.data() + p_ * p_;
       if (!wanted.exponent)
         results.residual_norm = spare.end() - 2, results.roundoff = spare.end() - 1,
         results.exponent = &exponent_;
     }
-    solve_stand_ins(stand_ins, for_rank, gram, results);
-    if (is_constrained && *results.rank > 0 && !is_tilt_negligible(stand_ins, gram, results))
-      solve_faded_copy(start, ranked, last, results);
-    if (*results.rank == gram.count && results.detail >= Detail::norms && !is_constrained &&
-        !is_given(problem_.options.penalty))
+    // So few rows are their own best stand-ins.
+    const bool is_short = last - start < 2 * stand_ins.rows.rows();
+    is_short ? solve_faded_copy(start, ranked, last, results)
+             : solve_stand_ins(stand_ins, for_rank, gram, results);
+    const bool is_doubtful = !is_short && (is_constrained || is_penalised) && *results.rank > 0 &&
+                             !is_rounding_negligible(stand_ins, gram, results);
+    const bool is_refined = is_doubtful && !is_constrained && *results.rank == p_;
+    if (is_doubtful && !is_refined) solve_faded_copy(start, ranked, last, results);
+    if (*results.rank == gram.count && results.detail >= Detail::norms && !is_constrained && !is_penalised)
       *results.residual_norm = 0;
-    if (!needs_basis || *results.rank < 0) return true;
+    if (!(needs_basis || is_refined) || *results.rank < 0) return true;
 
     WindowBasis basis(gram, problem_.options, results, bits());
     const bool has_squared = problem_.filling && windows_.halflife > 0;
     if ((has_squared ? 4 : 2) * basis.lost_bits() + 2 * tuning::window_guard_bits > bits() && !is_final)
       return false;
+    if (is_refined) basis.write_refined();
     if (problem_.filling) {
       basis.write_factor();
       basis.write_filling(has_squared ? level().squared.of(start, last) : gram, *problem_.filling, member);
@@ -229,27 +235,34 @@ class ExactWindows {
     if (results.detail >= Detail::norms) *results.exponent += root_exponent_;
   }
 
-  // Rounding the stand-ins A disturbs the gradient by at most roundoff |A|' W |residual|.
-  bool is_tilt_negligible(const StandIns& stand_ins, const BigGram& gram, const Results& results) const {
+  // Rounding the stand-ins A disturbs the gradient by at most roundoff |A|' W |residual|, and each residual
+  // by the
+  // roundoff of its terms.
+  bool is_rounding_negligible(const StandIns& stand_ins, const BigGram& gram, const Results& results) const {
     Vector gradient(p_), along(*results.rank);
     double scale = root_of(gram(p_, p_) / gram.weight_sum);
-    for (Index i = 0; i < stand_ins.rows.rows(); ++i) {
-      const double* row = stand_ins.rows[i];
-      const double force =
-          row[p_ + 1] * std::abs(row[p_] - std::inner_product(row, row + p_, results.coef, 0.0));
-      for (Index j = 0; j < p_; ++j) gradient[j] += unit_roundoff * std::abs(row[j]) * force;
-    }
     const auto entry = [&](Index j, Index l) {
-      return std::ldexp(std::abs(results.cov_factor[j * p_ + l]),
-                        static_cast<int>(root_exponent_ - *results.exponent));
+      return std::ldexp(results.cov_factor[j * p_ + l], static_cast<int>(root_exponent_ - *results.exponent));
     };
+    for (Index i = 0; i < std::ssize(stand_ins.weights); ++i) {
+      const double *row = stand_ins.rows[i], weight = row[p_ + 1];
+      double residual = row[p_], terms = std::abs(row[p_]);
+      for (Index j = 0; j < p_; ++j)
+        residual -= row[j] * results.coef[j], terms += std::abs(row[j] * results.coef[j]);
+      for (Index j = 0; j < p_; ++j) gradient[j] += unit_roundoff * std::abs(row[j] * weight * residual);
+      for (Index l = 0; l < along.size(); ++l) {
+        double image = 0;
+        for (Index j = 0; j < p_; ++j) image += row[j] * entry(j, l);
+        along[l] += unit_roundoff * std::abs(image) * weight * terms;
+      }
+    }
     for (Index j = 0; j < p_; ++j) {
       scale = std::max(scale, std::abs(results.coef[j]) * gram.sizes[j]);
-      for (Index l = 0; l < along.size(); ++l) along[l] += entry(j, l) * gradient[j];
+      for (Index l = 0; l < along.size(); ++l) along[l] += std::abs(entry(j, l)) * gradient[j];
     }
     for (Index j = 0; j < p_; ++j) {
       double error = 0;
-      for (Index l = 0; l < along.size(); ++l) error += entry(j, l) * along[l];
+      for (Index l = 0; l < along.size(); ++l) error += std::abs(entry(j, l)) * along[l];
       if (!(error * gram.sizes[j] <= tuning::coef_tolerance / 2 * scale)) return false;
     }
     return true;

@@ -114,23 +114,40 @@ void WindowBasis::write_filling(const BigGram& squared, const WindowFilling& fil
         std::isnan(results_.unit_stderr[j]) ? NAN : root_of(variances[j], *results_.exponent);
 }
 
-void WindowBasis::describe(const BigVector& row, double weight) const {
-  BigVector coef;
+BigVector WindowBasis::residual_map() const {
+  BigVector map;
   for (Index j = 0; j < p_; ++j) {
-    if (!std::isfinite(results_.coef[j])) return;
-    coef.push_back(big(results_.coef[j]));
+    if (!std::isfinite(results_.coef[j])) return {};
+    map.push_back(big(-results_.coef[j]));
   }
-  // One exact step removes the rounding of the coefficients.
-  BigVector gradient = with_penalty() * coef;
-  for (Index j = 0; j < p_; ++j) gradient[j] = gram_(j, p_) - gradient[j];
-  BigFloat residual = row[p_] - dot(coef, row), gap = big(1);
+  map.push_back(big(1));
+  if (is_given(options_.constraints)) return map;
+  // One exact step removes the coefficients' error.
+  const BigVector gradient = with_penalty() * map;
+  map.pop_back();
+  for (Index l = 0; l < std::ssize(columns_); ++l)
+    add_multiple(map, -dot(columns_[l], gradient) * reciprocals_[l], columns_[l]);
+  map.push_back(big(1));
+  return map;
+}
+
+void WindowBasis::write_refined() const {
+  const BigVector map = residual_map();
+  if (map.empty()) return;
+  for (Index j = 0; j < p_; ++j) results_.coef[j] = 0 - map[j].to_double();
+  *results_.residual_norm = root_of(dot(map, gram_ * map), -*results_.exponent);
+}
+
+void WindowBasis::describe(const BigVector& row, double weight) const {
+  const BigVector map = residual_map();
+  if (map.empty()) return;
+  BigFloat gap = big(1);
   for (Index l = 0; l < std::ssize(columns_); ++l) {
-    const BigFloat along = dot(columns_[l], row), scaled = along * reciprocals_[l];
-    gap = gap - big(weight) * along * scaled;
-    if (!is_given(options_.constraints)) residual = residual - scaled * dot(columns_[l], gradient);
+    const BigFloat along = dot(columns_[l], row);
+    gap = gap - big(weight) * along * along * reciprocals_[l];
   }
   const bool interpolates = !gap.is_positive() || gap.log2() < 2 * lost_bits_ - bits_ + clear_bits;
-  *results_.residual = interpolates ? 0 : residual.to_double();
+  *results_.residual = interpolates ? 0 : dot(map, row).to_double();
   *results_.one_minus_leverage = interpolates ? 0 : gap.to_double();
 }
 

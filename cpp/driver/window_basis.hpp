@@ -23,6 +23,9 @@ class WindowBasis {
   // The most by which the terms of a column cancel.
   Index lost_bits() const { return lost_bits_; }
 
+  // Rewrites the coefficients and the residual's length. Not for a window with equalities, or a deficient
+  // one.
+  void write_refined() const;
   void write_factor() const;
   // `squared` is under the weights D^2 W.
   void write_filling(const BigGram& squared, const WindowFilling& filling, Index member) const;
@@ -32,6 +35,8 @@ class WindowBasis {
  private:
   BigFloat big(double value, Index shift = 0) const { return {value, shift, limbs_for(bits_)}; }
   BigGram with_penalty() const;
+  // Minus the coefficients, and then 1: what turns a row into its residual. Empty if they are not finite.
+  BigVector residual_map() const;
   // The base-two logarithm of the largest term of column l's length under `gram`.
   Index log_terms(const BigGram& gram, const BigVector& column) const;
 

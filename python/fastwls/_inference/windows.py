@@ -36,7 +36,7 @@ class WindowState(FitState):
         self.fades = bool(windows.rule.halflife)
 
     def with_robust(self, robust: Robust) -> FitState:
-        if self.fades and (self.model.frequency or any(isinstance(part, np.ndarray) for part in robust)):
+        if self.fades and (self.model.frequency or robust.labels):
             raise ValueError(
                 "a fit with a halflife has robust errors by row or over lags, but not with frequency=True, "
                 "cluster, by or time, whose counts would take faded rows for whole ones"
