@@ -156,7 +156,7 @@ def test_standard_errors_on_hard_series(name):
         assert_allclose(np.sqrt(np.diag(fit.cov[i])), truth, 1e-7)
 
 
-@pytest.mark.parametrize("gap", [30, 200, 500, 5000, 1e15])
+@pytest.mark.parametrize("gap", [30, 200, 500, 600, 5000, 1e15])
 def test_a_gap_keeps_the_old_rows_until_they_are_forgotten(gap):
     X, y, _, _ = sample(120)
     time = np.arange(120.0) + 8 * gap * (np.arange(120) >= 70)
@@ -470,3 +470,10 @@ def test_a_slight_ridge_on_dependent_columns_keeps_twelve_digits():
     for i in (30, 199):
         decay = rows_of(i, 200, halflife=16)[1]
         exact.assert_minimiser(fit.coef[i], X[: i + 1], y[: i + 1] + 1e6, decay, ridge=1e-14)
+
+
+@quiet
+def test_a_row_just_forgotten_adds_nothing_to_the_rank():
+    fit = fit_rolling([[2.0, 1], [3, 1]], [1, 4], halflife=1, time=[0, 600], intercept=True, min_rows=1)
+    assert fit.rank[1] == 1
+    assert_allclose(fit.fitted, [1, 4])

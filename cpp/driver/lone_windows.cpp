@@ -268,14 +268,15 @@ class ExactWindows {
     return true;
   }
 
-  // The rows before `ranked` count in the sums alone.
+  // The rows before `ranked` count in the sums alone, so for the rank each repeats a later one.
   void solve_faded_copy(Index start, Index ranked, Index last, const Results& results) {
     Matrix copy(last + 1 - start, p_ + 2), design(copy.rows(), p_);
-    for (Index i = 0; i < copy.rows(); ++i) {
+    for (Index i = copy.rows() - 1, later = i; i >= 0; --i) {
       const double weight = reader_.read(row_at(windows_, start + i));
       if (weight == 0) continue;
       for (Index j = 0; j <= p_; ++j) copy[i][j] = reader_.value(j);
-      if (start + i >= ranked) std::copy_n(copy[i], p_, design[i]);
+      if (start + i >= ranked) later = i;
+      std::copy_n(copy[later], p_, design[i]);
       const double age = windows_.halflife > 0 ? halflives_between(windows_, start + i, last) : 0;
       copy[i][p_ + 1] = std::max(weight * std::exp2(-age), std::numeric_limits<double>::min());
     }
