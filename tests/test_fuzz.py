@@ -223,7 +223,9 @@ def test_the_extension_is_safe_when_called_directly(problem, options, detail, nu
         lambda: _core.solve(*problem, options._replace(side=SideConditions(other)), detail),
         lambda: _core.solve_like_numpy(*problem, options, detail, options.sigma, options.intercept),
         lambda: _core.solve_groups(*problem, options, detail, np.arange(np.size(y)) % 4 - 1, number),
-        lambda: _core.solve_rolling(*problem, options, detail, number),
+        lambda: _core.solve_rolling(
+            *problem, options, detail, _core.WindowLayout(np.size(y), None, number, options.sigma)
+        ),
         lambda: _core.sum_scores(
             *problem, options, _core.LeverageCorrection.FULL, options.sigma, number, None
         ),

@@ -25,6 +25,7 @@ from . import (
     recursive,
     shapes,
     sparse,
+    windows,
 )
 
 _OF_CASES = [
@@ -44,6 +45,7 @@ _OF_CASES = [
     absorbed.absorbed,
     panel_errors.panel_errors,
     partitions.partitions,
+    windows.windows,
     recursive.recursive,
     ecosystem.ecosystem,
     inputs.inputs,

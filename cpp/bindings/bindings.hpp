@@ -15,6 +15,7 @@ void bind_c_api(pybind11::module_& module);
 void bind_numba(pybind11::module_& module);
 void bind_plain(pybind11::module_& module);
 void bind_solving(pybind11::module_& module);
+void bind_windows(pybind11::module_& module);
 void bind_kept(pybind11::module_& module);
 void bind_streaming(pybind11::module_& module);
 

@@ -20,7 +20,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   py::register_local_exception<InvalidValue>(module, "InvalidValue", PyExc_ValueError);
   for (const auto bind :
        {bind_outputs, bind_factors, bind_passes, bind_inference, bind_sandwich, bind_absorbing, bind_plain,
-        bind_solving, bind_kept, bind_streaming, bind_c_api, bind_numba})
+        bind_solving, bind_windows, bind_kept, bind_streaming, bind_c_api, bind_numba})
     bind(module);
   module.def("check_sparse", [](py::handle design) { Design{design}; });
   module.def("rank_tolerance", rank_tolerance_for);

@@ -7,7 +7,8 @@ from ._config import __version__, get_include, show_config
 from ._errors import AccuracyWarning, RankWarning
 from ._fitting.accumulator import Accumulator
 from ._fitting.factor import Factor, factor
-from ._fitting.functions import fit, fit_feasible, fit_groups, fit_rolling
+from ._fitting.functions import fit, fit_feasible, fit_groups
+from ._fitting.rolling import fit_rolling
 from ._results.fit import Fit
 from ._solving.lstsq import lstsq
 from ._solving.polyfit import polyfit

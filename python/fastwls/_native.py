@@ -14,7 +14,6 @@ from ._core import (
     solve,
     solve_groups,
     solve_like_numpy,
-    solve_rolling,
     solve_stream,
 )
 
@@ -29,7 +28,6 @@ __all__ = [
     "solve",
     "solve_groups",
     "solve_like_numpy",
-    "solve_rolling",
     "solve_stream",
 ]
 

@@ -26,8 +26,9 @@ from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._input.side_conditions import with_side_conditions
 from .._input.sparse import refuse_sparse
 from .._input.views import own_copy
-from .._native import Detail, Results, SolveOptions
+from .._native import Array, Detail, Results, SolveOptions
 from .._results.fit import Fit
+from .._solving.members import Solved
 from .absorbing import check_absorbable, fit_absorbed
 from .arguments import Missing, Scale, known_scale, model_of, plain_settings, require_real, whole_number
 
@@ -148,55 +149,10 @@ def fit_groups(
     problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
     codes, labels, mask, titles = number_labels(by, "by", problem, sort=bool(sort))
-    if (null := codes < 0).any():
-        unlabelled = null if mask is None else null & ~mask
-        if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
-            raise ValueError(
-                f"by[{first_index(bad)[-1]}] is null; give the row a label, or pass missing='drop'"
-            )
-        problem = problem.without(null)
-        if not len(labels):
-            report_rank(0, 0, problem.columns)
+    problem = _without_unlabelled(problem, codes < 0, mask, "by", "a label")
     return _fit(
         model_of(problem, weights is not None, sigma is not None, scale, frequency),
         Groups(problem, codes, labels, titles),
-    )
-
-
-def fit_rolling(
-    X: ArrayLike,
-    y: ArrayLike,
-    weights: ArrayLike | None = None,
-    *,
-    window: int,
-    min_rows: int | None = None,
-    sigma: ArrayLike | None = None,
-    frequency: bool = False,
-    scale: Scale = None,
-    intercept: bool = False,
-    ridge: ArrayLike = 0.0,
-    penalty: MatrixLike | None = None,
-    constraints: Constraints = None,
-    rcond: float | None = None,
-    missing: Missing = "raise",
-    copy: bool = True,
-) -> Fit:
-    """Fit every window of rows: member i holds rows ``i - window + 1`` to i.
-
-    A window with fewer than `min_rows` present rows (by default, `window`) is NaN. The other arguments are
-    as in `fit`, with a 2-D X.
-    """
-    window = whole_number(window, "window")
-    refuse_sparse(X, "fit_rolling")
-    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
-    problem = _for_partition(
-        with_side_conditions(problem, ridge, penalty, constraints=constraints),
-        window if min_rows is None else min_rows,
-    )
-    if problem.options.min_rows > window:
-        raise ValueError(f"min_rows is {min_rows}, which no window of {window} rows can reach")
-    return _fit(
-        model_of(problem, weights is not None, sigma is not None, scale, frequency), Windows(problem, window)
     )
 
 
@@ -261,6 +217,19 @@ def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
     return problem.with_options(min_rows=least)
 
 
+def _without_unlabelled(problem: Problem, null: Array, mask: Array | None, name: str, noun: str) -> Problem:
+    if not null.any():
+        return problem
+    unlabelled = null if mask is None else null & ~mask
+    if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
+        raise ValueError(
+            f"{name}[{first_index(bad)[-1]}] is null; give the row {noun}, or pass missing='drop'"
+        )
+    if null.all():
+        report_rank(0, 0, problem.columns)
+    return problem.without(null)
+
+
 def _has_cheap_covariance(data: FitData) -> bool:
     """It costs little more than the coefficients, unless there are very many members or few rows."""
     if isinstance(data, Windows) or data.problem.y.shape[-1] < data.problem.columns:
@@ -287,6 +256,10 @@ def _first_detail(data: FitData) -> Detail:
 
 
 def _fit(model: Model, data: FitData) -> Fit:
+    return Fit(FitState(model, data, _first_results(data)))
+
+
+def _first_results(data: FitData) -> Solved:
     problem, is_partition = data.problem, isinstance(data, Partition)
     try:
         results = data.solve(_first_detail(data))
@@ -294,4 +267,4 @@ def _fit(model: Model, data: FitData) -> Fit:
         raise explain(problem) from None
     min_rows = problem.options.min_rows if is_partition else 0
     report_rank(results.rank, results.nobs, problem.columns, is_partition or problem.is_batch, min_rows)
-    return Fit(FitState(model, data, results))
+    return results

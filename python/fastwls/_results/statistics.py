@@ -17,6 +17,7 @@ from .._inference.heteroscedasticity import lagrange_test, require_finite
 from .._inference.nested import compare_nested
 from .._inference.prediction import new_rows
 from .._inference.state import FitState
+from .._inference.windows import FadedDiagnostics
 from .._input.companions import as_regressors, as_restrictions
 from .._input.equations import are_equations, read_equations
 from .._input.sparse import refuse_sparse
@@ -151,7 +152,7 @@ class Statistics:
 
     @cached_property
     def _diagnostics(self) -> Diagnostics:
-        return Diagnostics(self._state)
+        return (FadedDiagnostics if self._state.decay else Diagnostics)(self._state)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -262,6 +263,8 @@ class Statistics:
 
     def _test_variance(self, Z: ArrayLike | None, *, with_products: bool) -> HypothesisTest:
         state, data = self._state, self._state.data
+        if state.decay:
+            raise ValueError("a fit with a halflife has no test of heteroscedasticity, since its rows fade")
         observed = data.observed
         if Z is None:
             if with_products:

@@ -11,12 +11,13 @@ from .._data.groups import Groups
 from .._data.rows import FitData
 from .._data.totals import Totals
 from .._data.whitened import Whitened
-from .._data.windows import Windows
+from .._data.windows import WindowRule, Windows
 from .._inference.absorbed import AbsorbedState
 from .._inference.decay import Decay
 from .._inference.exactness import Exactness
 from .._inference.robust import Robust
 from .._inference.state import FitState, Model, Streamed
+from .._inference.windows import WindowState
 from .._input.axes import labels_in
 from .._input.problem import Problem
 from .._input.sparse import SparseDesign
@@ -78,6 +79,14 @@ _TOTALS_KEYS = {
     "exponent": "null_exponent",
 }
 _DECAY_KEYS = {"root": "root", "sum": "sum", "square_sum": "square_sum", "mean": "mean", "idle": "idle"}
+_WINDOW_KEYS = {
+    "length": "window",
+    "duration": "duration",
+    "halflife": "halflife",
+    "units": "row_units",
+    "times": "row_times",
+    "description": "window_description",
+}
 _EXACTNESS_KEYS = {"is_exact": "exact", "is_flat": "flat", "coef": "coef", "error_factor": "error_factor"}
 
 
@@ -95,7 +104,9 @@ def save_fit(state: FitState) -> State:
         **_stored(state.model, _MODEL_KEYS),
         "robust": state.robust and _stored(state.robust, _ROBUST_KEYS),
         "side_conditions": state.model.side and _stored(state.model.side, _SIDE_KEYS),
-        "decay": state.decay and _stored(state.decay, _DECAY_KEYS),
+        "decay": None
+        if isinstance(state, WindowState)
+        else state.decay and _stored(state.decay, _DECAY_KEYS),
         "solution": _stored(state.results, _SOLUTION_KEYS),
         "data": _save_data(state.source),
     }
@@ -108,7 +119,10 @@ def load_fit(saved: State) -> FitState:
     results = MemberResults(**_fields(saved["solution"], _SOLUTION_KEYS))
     decay = Decay(**_fields(saved["decay"], _DECAY_KEYS)) if saved.get("decay") else None
     data = _load_data(saved["data"], model)
-    state = (AbsorbedState if isinstance(data, Absorbed) else FitState)(model, data, results, decay)
+    if isinstance(data, Windows):
+        state: FitState = WindowState(model, data, results)
+    else:
+        state = (AbsorbedState if isinstance(data, Absorbed) else FitState)(model, data, results, decay)
     return state.with_robust(Robust(**_fields(saved["robust"], _ROBUST_KEYS))) if saved["robust"] else state
 
 
@@ -133,7 +147,7 @@ def _save_data(source: FitData | Streamed) -> State:
                 "group_names": source.titles,
             }
         case Windows():
-            own = {"kind": "windows", "window": source.window}
+            own = {"kind": "windows", **_stored(source.rule, _WINDOW_KEYS)}
         case Absorbed():
             own = save_absorbed(source)
         case Whitened():
@@ -159,7 +173,10 @@ def _load_data(data: State, model: Model) -> FitData | Streamed:
         case "groups":
             return Groups(problem, data["row_groups"], data["groups"], data.get("group_names", (None,)))
         case "windows":
-            return Windows(problem, data["window"])
+            return Windows(
+                problem,
+                WindowRule(**{field: data[key] for field, key in _WINDOW_KEYS.items() if key in data}),
+            )
         case "absorbed":
             return load_absorbed(data, problem, model.frequency)
         case "whitened":
