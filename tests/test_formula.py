@@ -183,6 +183,8 @@ def test_hypotheses_and_constraints_by_name():
     ours, theirs = fit("y ~ x * g + z", data), smf.ols("y ~ x * g + z", data).fit()
     for text in ("x = z", "x = 2 * z - 1, Intercept = 0", "g[T.level 01] = x:g[T.level 02]"):
         assert ours.wald_test(text).statistic == pytest.approx(theirs.f_test(text).statistic)
+    curved = fit("y ~ x + I(x**2)", data)
+    assert curved.wald_test("I(x**2) = 0").pvalue == pytest.approx(curved.pvalues[2])
     assert ours.wald_test(["x", "z"]).df[0] == 2
     assert fit("y ~ x + z", data, constraints="x + z = 1").coef[1:].sum() == pytest.approx(1)
     assert fastwls.fit(data[["x", "z"]], data.y).wald_test("x = z").df[0] == 1

@@ -23,13 +23,14 @@ def read_equations(given: str | Sequence[str], names: Sequence[str], name: str) 
     errors = require("formulaic.errors", "formula")
     text = given if isinstance(given, str) else ", ".join(given)
     # A name such as `C(g)[T.a b]:x` is no token of formulaic's, so each gives way to one that is.
-    tokens = {}
-    for j, known in reversed(list(enumerate(names))):
-        tokens[known] = tokens[f"`{known}`"] = f"_{j}_"
+    spellings = [(known, j) for j, own in enumerate(names) for known in (own, f"`{own}`")]
     if names[0].lower() == "intercept":
-        tokens = dict.fromkeys(("intercept", "Intercept"), "_0_") | tokens
-    longest_first = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
-    plain = re.sub(rf"(?<![\w.])({longest_first})(?![\w.])", lambda found: tokens[found[0]], text)
+        spellings += [("intercept", 0), ("Intercept", 0)]
+    spellings.sort(key=lambda spelling: -len(spelling[0]))
+    choices = "|".join(f"({_with_any_spacing(known)})" for known, _ in spellings)
+    plain = re.sub(
+        rf"(?<![\w.])(?:{choices})(?![\w.])", lambda found: f"_{spellings[(found.lastindex or 0) - 1][1]}_", text
+    )
     try:
         parsed = constraints.LinearConstraints.from_spec(plain, [f"_{j}_" for j in range(len(names))])
     except KeyError as error:
@@ -37,3 +38,8 @@ def read_equations(given: str | Sequence[str], names: Sequence[str], name: str) 
     except (errors.FormulaicError, RuntimeError, ValueError, ZeroDivisionError):
         raise ValueError(f"{name} is {text!r}; expected linear equations in {list(names)}") from None
     return np.asarray(parsed.constraint_matrix, float), np.asarray(parsed.constraint_values, float)
+
+
+def _with_any_spacing(name: str) -> str:
+    """formulaic names the term I(x**2) `I(x ** 2)`, and either should find it."""
+    return re.escape(name).replace("\\ ", " ?") if "(" in name else re.escape(name)
