@@ -14,7 +14,9 @@ from pathlib import Path
 import fastwls
 import numpy as np
 import pytest
+from hypothesis import given
 from numpy.testing import assert_array_equal
+from test_fuzz import fuzz, problems
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="compiles with Linux's options")
 
@@ -94,12 +96,12 @@ def hard_problems():
 
 
 def test_every_kind_of_problem_from_many_threads(caller):
-    problems = list(hard_problems())
-    expected = [assert_as_python(caller, *problem) for problem in problems]
+    cases = list(hard_problems())
+    expected = [assert_as_python(caller, *problem) for problem in cases]
     assert {"cholesky", "cholesky_refined", "minimum_norm", "multiprecision"} <= {s.path for s in expected}
-    alone = [solve(caller, *problem)[0] for problem in problems]
+    alone = [solve(caller, *problem)[0] for problem in cases]
     with ThreadPoolExecutor(6) as pool:
-        together = pool.map(lambda problem: solve(caller, *problem)[0], problems * 3)
+        together = pool.map(lambda problem: solve(caller, *problem)[0], cases * 3)
         for found, coef in zip(together, alone * 3, strict=True):
             assert_array_equal(found, coef)
 
@@ -263,3 +265,20 @@ def test_the_examples_in_the_docs(tmp_path):
     build_cython(tmp_path, "example", blocks["cython"]).solve_all(X, y, coef, status)
     assert not status.any()
     assert_array_equal(coef, list(map(fastwls.solve, X, y)))
+
+
+@fuzz
+@given(problems())
+def test_any_values_get_pythons_answer_or_its_refusal(caller, problem):
+    arrays = [
+        array if array.dtype.name in TYPES and array.dtype.isnative else array.real.astype(float)
+        for array in problem
+    ]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            expected = fastwls.solve(*arrays)
+    except ValueError:
+        assert solve(caller, *arrays)[1] in (WEIGHT, BAD_X, BAD_Y, NO_ROWS)
+    else:
+        assert_array_equal(solve(caller, *arrays)[0].astype(expected.dtype), expected)

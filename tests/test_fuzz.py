@@ -115,6 +115,18 @@ def test_special_values_are_solved_or_named(problem, missing):
         assert_twelve_digits_or_out_of_range(fit.coef, X, y, w * present)
 
 
+@contextlib.contextmanager
+def only_our_errors():
+    """Let a refusal pass if our own code raised it, and not NumPy on our behalf."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        *_, origin = traceback.extract_tb(error.__traceback__)
+        is_ours = Path(origin.filename).is_relative_to(Path(fastwls.__file__).parent)
+        if not (is_ours and (origin.line.startswith("raise"))):
+            raise
+
+
 def everything(fit):
     for name in dir(fastwls.Fit):
         if not name.startswith("_") and name not in ("plot", "groups"):
@@ -149,17 +161,11 @@ def test_public_functions(problem, choice, intercept, rcond):
         lambda: fastwls.fit_feasible(X, y, intercept=intercept),
         lambda: fastwls.Accumulator(intercept=intercept).add(X, y, w).add(X, y).fit(),
     ]
-    try:
+    result = None
+    with only_our_errors():
         result = calls[choice]()
-    except (ValueError, TypeError) as error:
-        result = error
     if isinstance(result, fastwls.Fit):
         everything(result)
-    elif isinstance(result, Exception):
-        # Our own errors are raised by our own code, not by NumPy on our behalf.
-        *_, origin = traceback.extract_tb(result.__traceback__)
-        assert Path(origin.filename).is_relative_to(Path(fastwls.__file__).parent), result
-        assert origin.line.startswith("raise"), result
 
 
 ANY_ARRAY = npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3).flatmap(arrays) | st.none()

@@ -33,4 +33,6 @@ def formulas():
         if levels == 10:
             yield case("the same from polars", "y ~ x + z + g", table, pl.from_pandas(table))
     survey = sm.datasets.fair.load_pandas().data
-    yield case("Fair's survey, 6,366 rows", "affairs ~ age * C(religious) + C(occupation) + I(educ**2)", survey)
+    yield case(
+        "Fair's survey, 6,366 rows", "affairs ~ age * C(religious) + C(occupation) + I(educ**2)", survey
+    )

@@ -29,7 +29,9 @@ def read_equations(given: str | Sequence[str], names: Sequence[str], name: str) 
     spellings.sort(key=lambda spelling: -len(spelling[0]))
     choices = "|".join(f"({_with_any_spacing(known)})" for known, _ in spellings)
     plain = re.sub(
-        rf"(?<![\w.])(?:{choices})(?![\w.])", lambda found: f"_{spellings[(found.lastindex or 0) - 1][1]}_", text
+        rf"(?<![\w.])(?:{choices})(?![\w.])",
+        lambda found: f"_{spellings[(found.lastindex or 0) - 1][1]}_",
+        text,
     )
     try:
         parsed = constraints.LinearConstraints.from_spec(plain, [f"_{j}_" for j in range(len(names))])

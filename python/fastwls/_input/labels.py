@@ -170,11 +170,7 @@ def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: b
         codes[~mask], distinct = _number(values[~mask], name)
     else:
         codes, distinct = _number(values, name)
-    null = (
-        np.array([_is_null(label) for label in distinct], bool)
-        if distinct.dtype == object
-        else distinct != distinct
-    )
+    null = np.zeros(len(distinct), bool) if uniques is not None else _are_null(distinct)
     if sort or null.any():
         order = np.flatnonzero(~null)
         if sort:
@@ -251,6 +247,10 @@ def _number(values: Array, name: str) -> tuple[Array, Array]:
         )
     numbering = _core.number_labels(keys.view(np.uint64).reshape(len(keys), words))
     return numbering.codes, values[numbering.first].astype(values.dtype.newbyteorder("="))
+
+
+def _are_null(labels: Array) -> Array:
+    return np.array(list(map(_is_null, labels)), bool) if labels.dtype == object else labels != labels
 
 
 def _is_null(label: Any) -> bool:
