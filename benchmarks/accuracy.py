@@ -37,13 +37,23 @@ def digits(solver, truth, rows):
     return -np.log10(max(error, 1e-16)) if error < 1 else 0
 
 
+def worst_digits():
+    """For each kind of problem, those of each solver."""
+    table = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for kind in problems.HARD_KINDS:
+            cases = [(exact.solve(*rows), rows) for rows in (problems.hard(kind, seed) for seed in SEEDS)]
+            table[kind.__name__.replace("_", " ")] = {
+                name: min(digits(solver, *case) for case in cases) for name, solver in SOLVERS.items()
+            }
+    return table
+
+
 def main():
-    warnings.simplefilter("ignore")
     print("| kind |", " | ".join(SOLVERS), "|\n|---" + "|--:" * len(SOLVERS) + "|")
-    for kind in problems.HARD_KINDS:
-        cases = [(exact.solve(*rows), rows) for rows in (problems.hard(kind, seed) for seed in SEEDS)]
-        worst = [min(digits(solver, *case) for case in cases) for solver in SOLVERS.values()]
-        print(f"| {kind.__name__.replace('_', ' ')} |", " | ".join(f"{value:.1f}" for value in worst), "|")
+    for kind, worst in worst_digits().items():
+        print(f"| {kind} |", " | ".join(f"{value:.1f}" for value in worst.values()), "|")
 
 
 if __name__ == "__main__":
