@@ -193,6 +193,37 @@ def test_hypotheses_and_constraints_by_name():
             ours.wald_test(text)
 
 
+@pytest.mark.parametrize("container", ["pandas", "polars", "arrow"])
+@pytest.mark.parametrize(
+    ("bar", "dummies"), [("firm + year", "C(firm) + C(year)"), ("g:C(year)", "g:C(year)")]
+)
+def test_factors_after_the_bar_are_absorbed(container, bar, dummies):
+    data = with_nulls(table(900))
+    given = CONTAINERS[container](data)
+    ours = pickle.loads(pickle.dumps(fit(f"y ~ x + z | {bar}", given, "w", missing="drop")))
+    theirs = fit(f"y ~ x + z + {dummies}", data, "w", missing="drop")
+    assert ours.names == ("x", "z")
+    assert_allclose(ours.to_frame(), theirs.to_frame().loc[["x", "z"]], rtol=1e-8)
+    for rows in (2, 50):
+        assert_allclose(ours.predict(given[3 : 3 + rows]), theirs.predict(data[3 : 3 + rows]))
+    with pytest.raises(ValueError, match="1999"):
+        ours.predict(data[3:4].assign(year=1999))
+
+
+def test_absorb_and_panel_errors_by_name():
+    data = table().drop_duplicates(["firm", "year"]).set_index(["firm", "year"])
+    ours, (firm, year) = fit("y ~ x", data, absorb="firm"), data.index.to_frame().to_numpy().T
+    plain = fastwls.fit(data.x, data.y, absorb=firm)
+    assert_allclose(ours.predict(data), plain.fitted)
+    assert_array_equal(
+        ours.robust(cluster=["firm", "year"]).stderr, plain.robust(cluster=[firm, year]).stderr
+    )
+    assert_array_equal(
+        ours.robust(lags=1, by="firm", time="year").stderr, plain.robust(lags=1, by=firm, time=year).stderr
+    )
+    assert "firm" in ours.robust(cluster="firm").summary()
+
+
 def test_a_ridge_spares_the_intercept():
     data = table()
     plain = fastwls.fit(data[["x", "z"]], data.y, intercept=True, ridge=50)

@@ -95,6 +95,14 @@ def test_new_labels_that_are_null_unseen_or_misplaced():
         fastwls.fit(X, y).predict(X, by=KEYS.state)
 
 
+def test_as_many_new_rows_as_columns_of_labels():
+    by = [np.arange(120) % 2, np.arange(120) // 2 % 2]
+    fit = fastwls.fit_groups(X, y, by=by)
+    assert_allclose(fit.predict(X[:2], by=[column[:2] for column in by]), fit.fitted[:2])
+    with pytest.raises(ValueError, match="square"):
+        fit.predict(X[:2], by=[[0, 1], [0, 0]])
+
+
 def test_a_date_is_the_same_group_in_any_form():
     days = np.datetime64("2024-01-01", "ns") + np.arange(120) % 2 * np.timedelta64(1, "D")
     fit = fastwls.fit_groups(X, y, by=days)

@@ -107,11 +107,12 @@ class Table:
             is_number = series.dtype.is_numeric() or series.dtype.is_boolean()
             column = frames.series_numbers(series, name) if is_number else frames.series_labels(series)
         values = getattr(column, "array", column)
-        if values.dtype.kind not in "biuf" or values.dtype.name == "category":
+        if values.dtype.kind not in "biufc" or values.dtype.name == "category":
             return _as_categories(values)
         if values.dtype.kind in "iu" and is_pandas(column) and not column.hasnans:
             return column.to_numpy(values.dtype.kind + "8")
-        return blanked(coerce(column, f"column {name!r} of {self.name}"))
+        numbers = blanked(coerce(column, f"column {name!r} of {self.name}"))
+        return numbers.astype(numbers.dtype.newbyteorder("="), copy=False)  # pandas takes no other
 
 
 def _copy_of(table: Any) -> Any:

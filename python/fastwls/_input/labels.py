@@ -116,8 +116,7 @@ def _columns_of(
             )
         titles, columns = labels.names, list(map(labels.get_level_values, range(labels.nlevels)))
     elif isinstance(labels, LISTS) and len(labels) and _is_column(labels[0]):
-        by_rows = len(labels) == problem.y.shape[-1]
-        columns = list(map(list, zip(*labels, strict=True))) if by_rows else list(labels)
+        columns = _listed_columns(labels, name, problem.y.shape[-1])
     elif isinstance(labels, np.ndarray) or hasattr(type(labels), "dims"):
         if labels.ndim != 2:
             return [(getattr(labels, "name", None), name, labels)]
@@ -137,6 +136,19 @@ def _columns_of(
         (title, f"column {j if title is None else title!r} of {name}", column)
         for j, (title, column) in enumerate(zip(titles, columns, strict=True))
     ]
+
+
+def _listed_columns(items: Any, name: str, rows: int) -> list[Any]:
+    """A list may hold columns or rows. If it is square, arrays and series are taken for columns."""
+    if len(items) != rows or (len(items[0]) == rows and (rows == 1 or not isinstance(items[0], list))):
+        return list(items)
+    if len(items[0]) == rows:
+        raise ValueError(
+            f"{name} is a square list of lists, which could be rows or columns; pass an array or a frame"
+        )
+    if len(set(map(len, items))) > 1:
+        raise ValueError(f"the rows of {name} differ in length")
+    return list(map(list, zip(*items, strict=True)))
 
 
 def _is_column(item: Any) -> bool:
