@@ -132,7 +132,9 @@ def test_lstsq_errors_and_nan():
     ):
         with pytest.raises(LinAlgError):
             fastwls.lstsq(a, b)
-    for dtype in ("f2", "g"):
+    for dtype in ("f2", "g")[
+        : 1 + (np.dtype("g").itemsize > 8)
+    ]:  # on Windows and Apple silicon it is float64
         with pytest.raises(TypeError, match="unsupported"):
             fastwls.lstsq(LINE_X.astype(dtype), LINE_Y)
     with pytest.raises(ValueError, match=r"weights\[1\]"):

@@ -28,9 +28,13 @@ Index BigFloat::log2() const { return 64 * top() - 1 - std::countl_zero(digit(to
 
 double BigFloat::to_double(Index shift) const {
   if (is_zero()) return 0;
-  const auto leading = static_cast<double>(DoubleLimb{digit(top() - 1)} << 64 | digit(top() - 2));
+  // Clang on Windows has no conversion from 128 bits. The last of the leading 64 stands for all that follow.
+  const int spare = std::countl_zero(digit(top() - 1));
+  const DoubleLimb both = (DoubleLimb{digit(top() - 1)} << 64 | digit(top() - 2)) << spare;
+  const auto leading =
+      static_cast<double>(static_cast<std::uint64_t>(both >> 64) | (static_cast<std::uint64_t>(both) != 0));
   return std::ldexp(negative_ ? -leading : leading,
-                    static_cast<int>(std::clamp<Index>(64 * (top() - 2) + shift, -5000, 5000)));
+                    static_cast<int>(std::clamp<Index>(64 * (top() - 1) - spare + shift, -5000, 5000)));
 }
 
 BigFloat BigFloat::operator-() const {

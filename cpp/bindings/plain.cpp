@@ -299,13 +299,15 @@ py::object lstsq_plain(py::handle a, py::handle b, py::handle weights, std::opti
   if (!try_solve(*problem, {.cutoff = &cutoff}, results) || nobs[0] == 0) return py::none();
   if (cutoff.evidence.cut_tiny_column) warn_of_cut();
 
+  // NumPy's is C's int, which on Windows is another type than its int32.
+  static const py::handle rank_type = py::dtype("i").attr("type");
   const Index rank = ranks[0];
   const bool narrow = problem->is_float32;
   const py::ssize_t shape[] = {p, k}, sums = rank == p && nobs[0] > rank ? k : 0;
   const auto squares = [&](Index c) { return std::pow(rescaled(norm[c], static_cast<int>(exponent[c])), 2); };
   return py::make_tuple(filled(Shape(shape, 1 + problem->has_responses), narrow,
                                [&](Index i) { return coef[i % k * p + i / k]; }),
-                        filled({&sums, 1}, narrow, squares), py::make_scalar(static_cast<std::int32_t>(rank)),
+                        filled({&sums, 1}, narrow, squares), rank_type(rank),
                         filled({&side, 1}, narrow, [&](Index i) { return singular[i]; }));
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <stdexcept>
 
 #ifndef _WIN32
 #include <pthread.h>
-
 #endif
 
 #include "lapack/loader.hpp"
@@ -34,10 +34,15 @@ constexpr const char* thread_queries[] = {
     "openblas_get_num_threads",
     "MKL_Get_Max_Threads",
     "flexiblas_get_num_threads",
+    "bli_thread_get_num_threads",
 };
+
+// For a library that cannot be asked. Dask and joblib set these for their workers.
+constexpr const char* thread_variables[] = {"OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"};
 
 Library loaded;
 int (*blas_threads)() = nullptr;
+int environment_threads = 0;  // none
 std::mutex mutex;
 
 // A 32-bit library overwrites only the low half of the version number.
@@ -71,8 +76,16 @@ void load(const std::string& module, std::optional<bool> ilp64) {
                              " exports none. Install a NumPy built with LAPACK, such as the official wheel.");
   }
   loaded.file = file_of(loaded.dgeqrt);
-  for (const char* name : thread_queries) {
-    if (!blas_threads) blas_threads = reinterpret_cast<int (*)()>(find_symbol(module, name));
+  // On Windows the module may import only a library that forwards to the real one.
+  for (const std::string& file : {module, loaded.file}) {
+    for (const char* name : thread_queries) {
+      if (!blas_threads) blas_threads = reinterpret_cast<int (*)()>(find_symbol(file, name));
+    }
+  }
+  for (const char* name : thread_variables) {
+    const char* text = std::getenv(name);
+    const int count = text ? std::atoi(text) : 0;
+    if (count > 0 && (environment_threads == 0 || count < environment_threads)) environment_threads = count;
   }
 #ifndef _WIN32
   // A fork waits for the call in flight: OpenBLAS stops its threads at a fork, even in mid-call.
@@ -87,7 +100,11 @@ const Library& library() {
   return loaded;
 }
 
-int thread_count() { return blas_threads ? std::max(1, blas_threads()) : available_processors(); }
+int thread_count() {
+  if (const int count = blas_threads ? blas_threads() : 0; count > 0) return count;
+  return environment_threads > 0 ? std::min(environment_threads, available_processors())
+                                 : available_processors();
+}
 
 std::mutex& call_mutex() { return mutex; }
 

@@ -10,8 +10,10 @@ namespace fastwls::lapack {
 
 void* find_symbol(const std::string& path, const std::string& name) {
   const std::filesystem::path file(std::u8string(path.begin(), path.end()));
-  const char* base = reinterpret_cast<const char*>(GetModuleHandleW(file.c_str()));
-  if (!base) return nullptr;
+  const HMODULE module = GetModuleHandleW(file.c_str());
+  if (!module) return nullptr;
+  if (const FARPROC address = GetProcAddress(module, name.c_str())) return reinterpret_cast<void*>(address);
+  const char* base = reinterpret_cast<const char*>(module);
   const auto* dos_header = reinterpret_cast<const IMAGE_DOS_HEADER*>(base);
   const auto* headers = reinterpret_cast<const IMAGE_NT_HEADERS*>(base + dos_header->e_lfanew);
   const DWORD table = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;

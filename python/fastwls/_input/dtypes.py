@@ -36,7 +36,7 @@ def common_dtype(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def not_numbers(name: str, found: str) -> TypeError:
-    remedy = ", or let fastwls.formula.fit encode them as dummies" * found.startswith(("text", "str"))
+    remedy = ", or let fastwls.formula.fit encode them as dummies" * ("text" in found and "X" in name)
     return TypeError(f"{name} must hold numbers, but holds {found}; convert them to numbers first{remedy}")
 
 

@@ -25,7 +25,7 @@ class SciPySparse(Protocol):
     def tocsr(self) -> Any: ...
 
 
-MatrixLike: TypeAlias = "ArrayLike | SciPySparse"
+MatrixLike: TypeAlias = ArrayLike | SciPySparse
 
 
 def is_scipy_sparse(value: Any) -> bool:

@@ -20,7 +20,7 @@ from .real_form import embed
 class Answer(NamedTuple):
     coef: Array  # (k, p)
     squares: Array  # (k,), or empty where NumPy's are
-    rank: np.int32
+    rank: np.intc
     singular: Array
     nobs: int
     results: Results
@@ -116,4 +116,4 @@ def _answer_of(solved: NumPyResults, k: int, columns: int, is_complex: bool) -> 
     if results.residual_norm is not None and nobs > rank == columns:
         with np.errstate(over="ignore"):
             squares = np.ldexp(results.residual_norm[:k], results.exponent[:k]) ** 2
-    return Answer(coef, squares, np.int32(rank), singular, nobs, results)
+    return Answer(coef, squares, np.intc(rank), singular, nobs, results)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: float | None = None, *, weights: ArrayLike | None = None
-) -> tuple[Array, Array, np.int32, Array]:
+) -> tuple[Array, Array, np.intc, Array]:
     """Return ``(x, residuals, rank, s)`` as `numpy.linalg.lstsq` does, with optional row weights.
 
     `weights` multiply the squared residuals, and `s` belongs to ``sqrt(weights) * a``. Masks are honoured,
@@ -33,7 +33,12 @@ def lstsq(
     if weights is None and is_for_numpy(a=a, b=b):
         return np.linalg.lstsq(a, b, rcond)  # type: ignore[arg-type]
     for array in (a, b):
-        if isinstance(array, np.ndarray) and array.dtype.char in "egG":
+        # On Windows and Apple silicon a long double is a double.
+        if (
+            isinstance(array, np.ndarray)
+            and array.dtype.char in "egG"
+            and array.dtype not in (float, complex)
+        ):
             raise TypeError(f"array type {array.dtype.name} is unsupported in linalg")
     design, response = coerce(a, "a").by_position(), coerce(b, "b").by_position()
     for array, allowed in ((design.values, (2,)), (response.values, (1, 2))):
