@@ -9,6 +9,22 @@ import pytest
 os.environ["MPLBACKEND"] = "Agg"
 
 
+# What `.ci/foreign` cannot run, by the emulator and the start of the test's name.
+NOT_EMULATED = {
+    ("Wine", "test_more_data_than_the_workers_can_hold"): "starting a Dask cluster hangs",
+    ("Wine", "test_a_worker_killed_midway"): "starting a Dask cluster hangs",
+    ("Wine", "test_on_a_cluster"): "starting a Dask cluster hangs",
+    ("Wine", "test_page[large-data.md]"): "starting a Dask cluster hangs",
+}
+
+
+def pytest_collection_modifyitems(items):
+    for (emulator, name), reason in NOT_EMULATED.items():
+        for item in items if emulator == os.environ.get("FASTWLS_EMULATOR") else ():
+            if item.name.startswith(name):
+                item.add_marker(pytest.mark.skip(f"under {emulator}, {reason}"))
+
+
 def fail_unexpected_skip(report):
     """If FASTWLS_ALLOWED_SKIPS is set, a skip whose reason that pattern does not match is a failure."""
     allowed = os.environ.get("FASTWLS_ALLOWED_SKIPS")
