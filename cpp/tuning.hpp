@@ -200,6 +200,9 @@ inline constexpr double mild_root_ratio = 64;
 // A stream keeps an unweighted factor too beyond this ratio of weights. Up to it they move a distance between
 // columns by at most 2^10, which leaves an exact dependence (2^-53) below rank_tolerance.
 inline constexpr double mild_weight_ratio = 0x1p20;
+// A column's rounding is taken to be at least this share of its tolerance, which for float64 is two last
+// places. The distance that a relation leaves shows only some of it, and by chance may show very little.
+inline constexpr double least_rounding_share = 0x1p-9;
 
 // ---- Streams that forget, and single rows ----
 
@@ -323,6 +326,49 @@ inline constexpr Index most_score_gram_columns = 100;
 inline constexpr double rows_per_overhead = 4;
 // A moving sum is formed afresh once a window's length of rows has left it, and at least this many.
 inline constexpr Index least_resummed_rows = 16;
+// A leverage that is the sum of an absorbed part and a solved one is taken as one if it is this near, beyond
+// the solve's own error. A row any nearer has no digits of 1 - leverage to divide by.
+inline constexpr double absorbed_leverage_error = 1e-11;
+// A row may be fitted exactly if its residual, beside a typical one, is below the first plus the second times
+// its leverage. Leverages sum to the rank, so chance raises one false alarm in a thousand for each column.
+inline constexpr double fitted_residual = 1e-9, fitted_residual_per_leverage = 1e-3;
+// A row with less of a leverage of its own hides no variance of a slope. The effects alone fit it, as they do
+// a worker's only move between two groups of firms.
+inline constexpr double least_blinding_leverage = 1e-13;
+// Up to this many columns, a loop over one row's scores costs more than its additions, so each width is
+// compiled.
+inline constexpr Index most_unrolled_sums = 8;
+
+// ---- Absorbed effects ----
+
+// The levels' dense Schur complement then takes 3.2 GB, and about a minute to factor.
+inline constexpr Index most_other_levels = 20'000;
+// The heaviest weight is scaled to this power of two, and none is taken as less than the floor. Their
+// products with scaled columns then stay in range.
+inline constexpr int heaviest_weight_exponent = 300;
+inline constexpr double least_scaled_weight = 0x1p-700;
+// Effects up to this many times the typical residual are subtracted in doubles, which costs two digits.
+inline constexpr double most_plain_effect = 128;
+// Refinement ends when the next step would change the residuals by less than this share of their size, or the
+// column by less than the second, far below the rank rule's tolerance.
+inline constexpr double settled_share = 0x1p-40, negligible_share = 0x1p-80;
+// Each step gains at least three digits, and commonly ten.
+inline constexpr int most_refinements = 8;
+// A column whose largest value is further from one is scaled, so that weighted squares stay in range.
+inline constexpr int moderate_exponent = 100;
+// The condition is the norm of the inverse of S, with S scaled by the levels' ties.
+// Up to these, each step of refinement gains three digits or more.
+inline constexpr double most_double_condition = 1e11, most_double_double_condition = 1e27;
+// Leverages are not refined, so they are found in double-double once doubles would leave them fewer than
+// twelve digits. With more levels that takes seconds, and ten digits will do; with more still, minutes.
+static constexpr double most_leverage_condition(Index levels) {
+  return levels <= 400 ? 1e3 : levels <= 1500 ? 1e6 : most_double_condition;
+}
+// A unit that touches this share of the levels is added faster as a dense row of a matrix product.
+inline constexpr double dense_unit_share = 0.15;
+inline constexpr Index least_dense_levels = 8, dense_units_at_once = 128;
+// Up to this, scanning for a unit's levels is faster than sorting them.
+inline constexpr Index levels_scanned_per_row = 8;
 
 // ---- Which path pays ----
 

@@ -14,9 +14,6 @@ namespace {
 constexpr double demotion = 0x1p-100;
 // Stretching the intercept by this makes it the first pivot.
 constexpr double tie_break = 1 + 0x1p-20;
-// A column's rounding is taken to be at least this share of its tolerance, which for float64 is two last
-// places. The distance that a relation leaves shows only some of it, and by chance may show very little.
-constexpr double least_rounding_share = 0x1p-9;
 
 Vector sensitivities_of(Triangle r) {
   const Matrix inverse = inverse_of(r);
@@ -124,7 +121,7 @@ void write_relations(const RowSource& source, const Pivoted& qr, Basis& basis) {
   for (Index d = 0; d < dependent; ++d) {
     const double* column = qr.columns[rank + d];
     const double remainder = std::max(length_of(column + rank, qr.columns.columns() - rank),
-                                      least_rounding_share * source.tolerance(qr.order[rank + d]));
+                                      tuning::least_rounding_share * source.tolerance(qr.order[rank + d]));
     clear_roundoff(qr.leading, qr.sensitivity, column, remainder, basis.relation[d], basis.relation_error[d]);
   }
 }

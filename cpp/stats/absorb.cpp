@@ -10,16 +10,6 @@
 namespace fastwls {
 namespace {
 
-// Thresholds.
-// Effects up to this many times the typical residual are subtracted in doubles, which costs two digits.
-constexpr double most_plain_effect = 128;
-// Refinement ends when the next step would change the residuals by less than this share of their size, or the
-// column by less than the second, far below the rank rule's tolerance.
-constexpr double settled_share = 0x1p-40, negligible_share = 0x1p-80;
-// Each step gains at least three digits, and commonly ten.
-constexpr int most_refinements = 8;
-// A column whose largest value is further from one is scaled, so that weighted squares stay in range.
-constexpr int moderate_exponent = 100;
 constexpr Index least_chunk_rows = 1 << 14, widest_block = 8, prefetched_rows = 24;
 
 struct Table {
@@ -252,7 +242,8 @@ struct Step {
 bool was_plain(const Matrix& effects, const SweepSums& left) {
   for (Index j = 0; j < effects.columns(); ++j) {
     const double typical_square = left.squares[1][j] / left.weight;
-    if (!(Step(effects, left, j).largest_square <= most_plain_effect * most_plain_effect * typical_square))
+    if (!(Step(effects, left, j).largest_square <=
+          tuning::most_plain_effect * tuning::most_plain_effect * typical_square))
       return false;
   }
   return true;
@@ -262,8 +253,8 @@ bool was_plain(const Matrix& effects, const SweepSums& left) {
 bool is_settled(const Matrix& step, const SweepSums& left, const SweepSums& given, Index count) {
   for (Index j = 0; j < step.columns(); ++j) {
     const auto allowed = [&](Index kind) {
-      return settled_share * settled_share * left.squares[kind][j] +
-             negligible_share * negligible_share * given.squares[kind][j];
+      return tuning::settled_share * tuning::settled_share * left.squares[kind][j] +
+             tuning::negligible_share * tuning::negligible_share * given.squares[kind][j];
     };
     const Step change(step, left, j);
     if (change.largest_square * static_cast<double>(count) > allowed(0) ||
@@ -281,8 +272,9 @@ Absorption absorb(const Panel& panel, const Indices& independent, const Rows& ro
   const auto load_scaled = [&] {
     const Vector sizes = load(panel, rows, table);
     for (Index j = 0; j < table.width; ++j) {
-      exponents[j] =
-          sizes[j] > 0 && std::abs(std::ilogb(sizes[j])) > moderate_exponent ? std::ilogb(sizes[j]) : 0;
+      exponents[j] = sizes[j] > 0 && std::abs(std::ilogb(sizes[j])) > tuning::moderate_exponent
+                         ? std::ilogb(sizes[j])
+                         : 0;
       scale_column(table, rows.count, j, -exponents[j]);
     }
   };
@@ -300,7 +292,7 @@ Absorption absorb(const Panel& panel, const Indices& independent, const Rows& ro
     load_scaled();
     effects = Matrix(panel.levels(), table.width);
     Matrix step = solve(sweep<false, true>(panel, table, {}));
-    for (int count = 0; !is_done && count <= most_refinements; ++count) {
+    for (int count = 0; !is_done && count <= tuning::most_refinements; ++count) {
       left = sweep<true, true>(panel, table, step);
       for (Index i = 0; i < panel.levels() * table.width; ++i) effects.data()[i] += step.data()[i];
       step = solve(left);

@@ -11,19 +11,6 @@
 namespace fastwls {
 namespace {
 
-// Thresholds. The condition is the norm of the inverse of S, with S scaled by the levels' ties.
-// Up to these, each step of refinement gains three digits or more.
-constexpr double most_double_condition = 1e11, most_double_double_condition = 1e27;
-// Leverages are not refined, so they are found in double-double once doubles would leave them fewer than
-// twelve digits. With more levels that takes seconds, and ten digits will do; with more still, minutes.
-constexpr double most_leverage_condition(Index levels) {
-  return levels <= 400 ? 1e3 : levels <= 1500 ? 1e6 : most_double_condition;
-}
-// A unit that touches this share of the levels is added faster as a dense row of a matrix product.
-constexpr double dense_unit_share = 0.15;
-constexpr Index least_dense_levels = 8, dense_units_at_once = 128;
-constexpr Index levels_scanned_per_row =
-    8;  // up to this, finding a unit's levels is faster than sorting them
 constexpr Index strip_rows = 48, strip_columns = 256, inverse_block_rows = 256;
 
 struct DoubleDouble {
@@ -213,7 +200,7 @@ class ComplementIn final : public Complement {
     Real* __restrict weights = level_weights_.data();
     Index* __restrict visited = visited_.data();
     const Index first = panel_.first_level[f], last = panel_.first_level[f + 1];
-    const bool scans = last - first <= levels_scanned_per_row * (end - begin);
+    const bool scans = last - first <= tuning::levels_scanned_per_row * (end - begin);
     Index count = 0;
     for (Index i = begin; i < end; ++i) {
       const Index level = panel_.levels_of(i)[f];
@@ -228,8 +215,8 @@ class ComplementIn final : public Complement {
 
   bool is_dense_unit() const {
     const Index count = std::ssize(touched_);
-    return count >= least_dense_levels &&
-           static_cast<double>(count) >= dense_unit_share * static_cast<double>(side_);
+    return count >= tuning::least_dense_levels &&
+           static_cast<double>(count) >= tuning::dense_unit_share * static_cast<double>(side_);
   }
 
   // Only the upper triangle is of use.
@@ -237,7 +224,7 @@ class ComplementIn final : public Complement {
     parallel_for(ceil_div(side_, strip_rows), static_cast<double>(side_ * side_), [&](Index strip) {
       std::fill(row(strip * strip_rows), row(std::min(side_, (strip + 1) * strip_rows)), 0);
     });
-    Matrix dense(in_doubles ? dense_units_at_once : 0, side_, uninitialized);  // rows of c / sqrt(W)
+    Matrix dense(in_doubles ? tuning::dense_units_at_once : 0, side_, uninitialized);  // rows of c / sqrt(W)
     Index held = 0;
     const auto add_pair = [&](Index level, Index base, Real weight) {
       const Index a = std::min(column_[level], column_[base]), b = std::max(column_[level], column_[base]);
@@ -364,12 +351,12 @@ class ComplementIn final : public Complement {
 
 std::unique_ptr<Complement> Complement::factor(const Panel& panel, const Indices& independent,
                                                Purpose purpose) {
-  const double most =
-      purpose == Purpose::leverage ? most_leverage_condition(independent.size()) : most_double_condition;
+  const double most = purpose == Purpose::leverage ? tuning::most_leverage_condition(independent.size())
+                                                   : tuning::most_double_condition;
   if (auto plain = std::make_unique<ComplementIn<double>>(panel, independent); plain->condition <= most)
     return plain;
   auto precise = std::make_unique<ComplementIn<DoubleDouble>>(panel, independent);
-  if (precise->condition <= most_double_double_condition) return precise;
+  if (precise->condition <= tuning::most_double_double_condition) return precise;
   throw std::invalid_argument(
       "the absorbed effects cannot be solved for: some levels are tied to the rest only by rows whose "
       "weights "

@@ -8,13 +8,6 @@
 namespace fastwls {
 namespace {
 
-// Thresholds.
-// The levels' dense Schur complement then takes 3.2 GB, and about a minute to factor.
-constexpr Index most_other_levels = 20'000;
-// The heaviest weight is scaled to this power of two, and none is taken as less than the floor. Their
-// products with scaled columns then stay in range.
-constexpr int heaviest_weight_exponent = 300;
-constexpr double least_scaled_weight = 0x1p-700;
 constexpr Index gathered_rows = 1 << 15;  // in one task
 
 // Makes absent each row that is alone in a level, until none is left, and returns how many. A level keeps the
@@ -105,7 +98,7 @@ void Panel::number_levels(const std::vector<Indices>& counts) {
   for (Index f = 0; f <= others; ++f) used[f] = counts[f].size() - std::ranges::count(counts[f], 0);
   largest = std::ranges::max_element(used) - used.begin();
   const Index rest = std::accumulate(used.begin(), used.end(), -used[largest]);
-  if (rest > most_other_levels) {
+  if (rest > tuning::most_other_levels) {
     throw std::invalid_argument(
         "absorb has " + std::to_string(rest) + " levels besides the " + std::to_string(used[largest]) +
         " of its largest factor, and can take at most 20,000: the effects are solved directly, from a dense "
@@ -145,8 +138,8 @@ void Panel::sort_rows(const Index* codes, const Indices& counts, const double* r
     heaviest = std::max(heaviest, weights[first]);
   });
   // The scale itself might be out of range, so it is applied in halves.
-  const double half = std::ldexp(1.0, (heaviest_weight_exponent - std::ilogb(heaviest)) / 2);
-  for (double& value : weights) value = std::max(value * half * half, least_scaled_weight);
+  const double half = std::ldexp(1.0, (tuning::heaviest_weight_exponent - std::ilogb(heaviest)) / 2);
+  for (double& value : weights) value = std::max(value * half * half, tuning::least_scaled_weight);
 }
 
 void Panel::gather(std::span<const FactorCodes> factors) {

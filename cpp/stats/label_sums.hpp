@@ -7,13 +7,6 @@
 #include "stats/described_rows.hpp"
 
 namespace fastwls {
-namespace tuning {
-
-// Up to this many columns, a loop over one row's scores costs more than its additions, so each width is
-// compiled.
-inline constexpr Index most_unrolled_sums = 8;
-
-}  // namespace tuning
 
 class LabelSums {
  public:

@@ -1,19 +1,6 @@
 #include "stats/scores.hpp"
 
 namespace fastwls {
-namespace tuning {
-
-// A leverage that is the sum of an absorbed part and a solved one is taken as one if it is this near, beyond
-// the solve's own error. A row any nearer has no digits of 1 - leverage to divide by.
-inline constexpr double absorbed_leverage_error = 1e-11;
-// A row may be fitted exactly if its residual, beside a typical one, is below the first plus the second times
-// its leverage. Leverages sum to the rank, so chance raises one false alarm in a thousand for each column.
-inline constexpr double fitted_residual = 1e-9, fitted_residual_per_leverage = 1e-3;
-// A row with less of a leverage of its own hides no variance of a slope. The effects alone fit it, as they do
-// a worker's only move between two groups of firms.
-inline constexpr double least_blinding_leverage = 1e-13;
-
-}  // namespace tuning
 
 Scores::Scores(const RowDescriber& describer, const Sandwiches& asked, Index member, Index stored_rows)
     : describer_(describer),

@@ -7,7 +7,9 @@
 
 namespace fastwls {
 
-using Index = std::int64_t;
+// The type of the standard library's and NumPy's sizes. On macOS, int64_t is another.
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == 8);
 
 // The element types that are read in place. `swapped` is the opposite byte order.
 enum class Element : std::uint8_t { float64, float32, int64, int32, uint8, swapped64, swapped32 };

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core, _native
 from .._data.groups import Groups
-from .._data.partitions import Partition
 from .._data.rows import FitData
-from .._data.side import has_penalty
 from .._data.whitening import whiten
-from .._data.windows import Windows
-from .._errors import first_index, report_rank
+from .._errors import report_rank
 from .._inference.feasible import estimate_weights
 from .._inference.heteroscedasticity import require_finite
 from .._inference.state import FitState, Model
@@ -22,15 +18,15 @@ from .._input.companions import as_error_cov, as_regressors
 from .._input.dtypes import is_float32
 from .._input.labels import number_labels
 from .._input.messages import explain
-from .._input.problem import Problem, as_rcond, drops_missing, prepare
+from .._input.problem import Problem
 from .._input.side_conditions import with_side_conditions
 from .._input.sparse import refuse_sparse
 from .._input.views import own_copy
-from .._native import Array, Detail, Results, SolveOptions
+from .._native import Results, SolveOptions
 from .._results.fit import Fit
-from .._solving.members import Solved
 from .absorbing import check_absorbable, fit_absorbed
-from .arguments import Missing, Scale, known_scale, model_of, plain_settings, require_real, whole_number
+from .arguments import Missing, Scale, known_scale, model_of, plain_settings
+from .steps import first_results, for_partition, prepare_fit, without_unlabelled
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -38,11 +34,6 @@ if TYPE_CHECKING:
     from .._input.sparse import MatrixLike
 
     Constraints = tuple[ArrayLike, ArrayLike] | None
-
-
-_EAGER_COVARIANCE_VALUES = 2**23  # 64 MB of covariance factors; more are computed on first use
-_SAMPLED_RESPONSES = 64  # enough for a rough quartile
-_SENTINEL_RATIO = 1e6  # a response this far above the others costs their coefficients half their digits
 
 
 def fit(
@@ -109,7 +100,7 @@ def fit(
         check_absorbable(X, error_cov)
     if error_cov is not None:
         refuse_sparse(X, "a fit with error_cov")
-    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
+    problem = prepare_fit(X, y, weights, sigma, intercept, rcond, missing, copy)
     problem = with_side_conditions(problem, ridge, penalty, constraints=constraints)
     model = model_of(
         problem, weights is not None, sigma is not None or error_cov is not None, scale, frequency
@@ -146,10 +137,10 @@ def fit_groups(
     for each coefficient) is NaN. The other arguments are as in `fit`, with a 2-D X.
     """
     refuse_sparse(X, "fit_groups")
-    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
-    problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
+    problem = prepare_fit(X, y, weights, sigma, intercept, rcond, missing, copy)
+    problem = for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
     codes, labels, mask, titles = number_labels(by, "by", problem, sort=bool(sort))
-    problem = _without_unlabelled(problem, codes < 0, mask, "by", "a label")
+    problem = without_unlabelled(problem, codes < 0, mask, "by", "a label")
     return _fit(
         model_of(problem, weights is not None, sigma is not None, scale, frequency),
         Groups(problem, codes, labels, titles),
@@ -170,7 +161,7 @@ def fit_feasible(
     weights are ``exp(-fitted)``.
     """
     refuse_sparse(X, "fit_feasible")
-    problem = _prepare(X, y, None, None, intercept, None, missing, True)
+    problem = prepare_fit(X, y, None, None, intercept, None, missing, True)
     Z, epsilon = problem.X, problem.options.epsilon
     if variance_on is not None:
         given = as_regressors(variance_on, "variance_on", problem)
@@ -186,19 +177,6 @@ def fit_feasible(
     return _fit(model_of(problem, True, False, None, False), FitData(problem))
 
 
-def _prepare(
-    X: Any, y: Any, weights: Any, sigma: Any, intercept: bool, rcond: float | None, missing: str, copy: bool
-) -> Problem:
-    options = SolveOptions(
-        sigma=sigma is not None,
-        intercept=bool(intercept),
-        drop_missing=drops_missing(missing),
-        rcond=as_rcond(rcond),
-    )
-    problem = require_real(prepare(X, y, weights, sigma, options))
-    return problem.copy() if copy else problem
-
-
 def _plain_fit(
     model: Model, X: Any, y: Any, weights: Any, options: SolveOptions, copy: bool, results: Results
 ) -> Fit:
@@ -208,63 +186,5 @@ def _plain_fit(
     return Fit(FitState(model, FitData(Problem(X, y, weights, options)), results))
 
 
-def _for_partition(problem: Problem, min_rows: int | None) -> Problem:
-    if problem.is_batch:
-        raise ValueError("groups and windows take a 2-D X, of shape (n, p)")
-    if problem.y.size == 0:
-        report_rank(0, 0, problem.columns)
-    least = max(1, problem.columns) if min_rows is None else whole_number(min_rows, "min_rows")
-    return problem.with_options(min_rows=least)
-
-
-def _without_unlabelled(problem: Problem, null: Array, mask: Array | None, name: str, noun: str) -> Problem:
-    if not null.any():
-        return problem
-    unlabelled = null if mask is None else null & ~mask
-    if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
-        raise ValueError(
-            f"{name}[{first_index(bad)[-1]}] is null; give the row {noun}, or pass missing='drop'"
-        )
-    if null.all():
-        report_rank(0, 0, problem.columns)
-    return problem.without(null)
-
-
-def _has_cheap_covariance(data: FitData) -> bool:
-    """It costs little more than the coefficients, unless there are very many members or few rows."""
-    if isinstance(data, Windows) or data.problem.y.shape[-1] < data.problem.columns:
-        return False
-    members = math.prod(data.problem.row_shape[:-1]) * (data.members if isinstance(data, Groups) else 1)
-    return members == 1 or members * data.problem.columns**2 <= _EAGER_COVARIANCE_VALUES
-
-
-def _first_detail(data: FitData) -> Detail:
-    if has_penalty(data.problem.options.side):
-        return Detail.COEFFICIENTS  # the rest comes from one more pass
-    if _has_cheap_covariance(data):
-        return Detail.COVARIANCE
-    # Twelve digits of a fill value's own coefficient would leave the others none. Certifying the residual's
-    # length recovers them.
-    y = data.problem.y
-    sample = np.abs(y.flat[:: max(1, y.size // _SAMPLED_RESPONSES) | 1], dtype=float)
-    ordinary = np.sort(sample[sample > 0])
-    has_sentinel = len(ordinary) > 0 and (
-        max(np.fmax.reduce(y, axis=None), -float(np.fmin.reduce(y, axis=None))) / _SENTINEL_RATIO
-        > ordinary[len(ordinary) // 4]
-    )
-    return Detail.NORMS if has_sentinel else Detail.COEFFICIENTS
-
-
 def _fit(model: Model, data: FitData) -> Fit:
-    return Fit(FitState(model, data, _first_results(data)))
-
-
-def _first_results(data: FitData) -> Solved:
-    problem, is_partition = data.problem, isinstance(data, Partition)
-    try:
-        results = data.solve(_first_detail(data))
-    except _core.InvalidValue:
-        raise explain(problem) from None
-    min_rows = problem.options.min_rows if is_partition else 0
-    report_rank(results.rank, results.nobs, problem.columns, is_partition or problem.is_batch, min_rows)
-    return results
+    return Fit(FitState(model, data, first_results(data)))

@@ -17,7 +17,7 @@ from .._input.sparse import refuse_sparse
 from .._input.times import Times, is_duration, read_duration, read_times
 from .._results.fit import Fit
 from .arguments import Missing, Scale, model_of, whole_number
-from .functions import _first_results, _for_partition, _prepare, _without_unlabelled
+from .steps import first_results, for_partition, prepare_fit, without_unlabelled
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -65,8 +65,8 @@ def fit_rolling(
         otherwise one for each coefficient.
     """
     refuse_sparse(X, "fit_rolling")
-    problem = _prepare(X, y, weights, sigma, intercept, rcond, missing, copy)
-    problem = _for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
+    problem = prepare_fit(X, y, weights, sigma, intercept, rcond, missing, copy)
+    problem = for_partition(with_side_conditions(problem, ridge, penalty, constraints=constraints), min_rows)
     units = None if by is None else number_labels(by, "by", problem)
     times = None if time is None else read_times(time, "time", problem)
     rule = _rule_in_rows(window, halflife) if times is None else _rule_in_time(window, halflife, times)
@@ -78,9 +78,9 @@ def fit_rolling(
 
     codes = None if units is None else units.codes
     if units is not None:
-        problem = _without_unlabelled(problem, units.codes < 0, units.mask, "by", "a label")
+        problem = without_unlabelled(problem, units.codes < 0, units.mask, "by", "a label")
     if times is not None and times.null.any():
-        problem = _without_unlabelled(problem, times.null, times.mask, "time", "a time")
+        problem = without_unlabelled(problem, times.null, times.mask, "time", "a time")
         codes = np.where(times.null, -1, 0 if codes is None else codes)
     try:
         windows = Windows(
@@ -89,7 +89,7 @@ def fit_rolling(
     except TimeRunsBackwardsError as error:
         raise _explain_backwards(error.args[0], codes, units, times) from None  # type: ignore[arg-type]
     model = model_of(problem, weights is not None, sigma is not None, scale, frequency)
-    return Fit(WindowState(model, windows, _first_results(windows)))
+    return Fit(WindowState(model, windows, first_results(windows)))
 
 
 def _rule_in_rows(window: Any, halflife: Any) -> WindowRule:
