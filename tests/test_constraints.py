@@ -274,6 +274,20 @@ def test_what_equalities_leave_open_takes_the_minimum_norm():
 
 
 @may_be_deficient
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        ([[-0.75, 1.7e9, 1.7e9, 1e12, 0.25, 0, 0.5]], [-2.5e11]),
+        ([[1, 1.0143, 1.86375e-07, -0.0624842], [1, 0.177098, -3.3199e-07, -0.120729]], [0.0128, 1.8976]),
+    ],
+)
+def test_the_minimum_norm_among_columns_of_unequal_size(X, y):
+    C = np.arange(len(X[0])) > 0
+    shortest = exact.solve(np.vstack([X, C]), np.r_[y, 1], np.ones(len(y) + 1))
+    assert_allclose(fastwls.solve(X, y, constraints=(C, 1)), shortest, atol=1e-8)
+
+
+@may_be_deficient
 def test_the_minimum_norm_is_found_from_a_poor_basis():
     for seed in range(12):
         (X, y, w), C, d = ordinary(8, 20, seed), noise(2, 20), noise(2)

@@ -22,7 +22,7 @@ Solution on_basis(const Basis& basis, const double* coef) {
 }  // namespace
 
 Index break_ties(const RowSource& source, const ReducedRows& rows, const Region& region,
-                 const Buffer<bool>& is_held, double* coef) {
+                 const Buffer<bool>& is_held, double* coef, Vector* near_miss) {
   const Index p = rows.columns();
   const Basis basis = find_basis(source, rows, is_held);
   const Index directions = std::ranges::count(is_held, false) - basis.rank;
@@ -42,7 +42,11 @@ Index break_ties(const RowSource& source, const ReducedRows& rows, const Region&
     if (!(std::abs(shortest[j] - region.clamped(j, shortest[j])) <= rounding)) return directions;
     shortest[j] = region.clamped(j, shortest[j]);
   }
-  if (region.equalities_hold(shortest, tuning::rank_tolerance)) std::copy_n(shortest, p, coef);
+  if (region.equalities_hold(shortest, tuning::rank_tolerance)) {
+    std::copy_n(shortest, p, coef);
+  } else if (near_miss) {
+    *near_miss = Vector(shortest, p);
+  }
   return directions;
 }
 

@@ -67,7 +67,7 @@ class LaterStages {
     const bool is_tied =
         iterate_.outcome == Outcome::tied && data_.statistics.weight_ratio() < tuning::graded_weights;
     const Index ties =
-        is_tied ? break_ties(source_, whole_, iterate_.region, iterate_.is_held, iterate_.coef.data()) : 0;
+        is_tied ? shorten(solver) : 0;
     if (iterate_.outcome == Outcome::certified || ties > 0) {
       task_.write(response_, iterate_, curvature_, Path::active_set_householder, p_ - ties);
       return true;
@@ -106,6 +106,20 @@ class LaterStages {
   }
 
  private:
+  // Returns break_ties' count. A start that is nearly the shortest leaves less rounding, so one that misses
+  // is made a minimiser again, and tried in its turn.
+  Index shorten(ActiveSet& solver) {
+    for (int attempt = 1;; ++attempt) {
+      Iterate again(0, iterate_.region);
+      again.coef = {}, again.places = iterate_.places;
+      const Index ties = break_ties(source_, whole_, iterate_.region, iterate_.is_held, iterate_.coef.data(), &again.coef);
+      if (again.coef.size() == 0 || attempt == tuning::refinement_steps) return ties;
+      solver.refine({&again, 1});
+      if (again.outcome != Outcome::tied) return ties;
+      iterate_ = std::move(again);
+    }
+  }
+
   RowSource source_with_equalities() const {
     RowSource source = task_.source_of(rows_);
     if (given_.equalities() > 0) source.hold(equalities_);
