@@ -532,3 +532,12 @@ def test_an_equality_that_forces_a_fit_far_larger_than_y(size):
     tiny, none = (fastwls.fit(X, y * s, w, ridge=1, constraints=(np.ones(4), 1)) for s in (size, 1e-30))
     assert tiny.rss == pytest.approx(w @ (X @ tiny.coef) ** 2, rel=1e-10)
     assert_allclose(tiny.stderr, none.stderr, rtol=1e-9, equal_nan=False)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_rows_keep_their_leverage_under_an_equality(seed):
+    """The last column is empty and takes up the equality, so the fit is the plain one on the others."""
+    X, y, _ = ordinary(5, 3, seed)
+    X, w = X + np.array([1e8, 1e9, 1e4]), [0.03, 1e4, 0.1, 9, 4e4]
+    tied = fastwls.fit(np.column_stack([X, np.zeros(5)]), y, w, intercept=True, constraints=(np.ones(4), 1))
+    assert_allclose(1 - tied.leverage, 1 - fastwls.fit(X, y, w, intercept=True).leverage, rtol=1e-6)

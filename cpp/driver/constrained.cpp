@@ -66,8 +66,7 @@ class LaterStages {
     // Beside the heavy rows, what the light ones say would pass for rounding.
     const bool is_tied =
         iterate_.outcome == Outcome::tied && data_.statistics.weight_ratio() < tuning::graded_weights;
-    const Index ties =
-        is_tied ? shorten(solver) : 0;
+    const Index ties = is_tied ? shorten(solver) : 0;
     if (iterate_.outcome == Outcome::certified || ties > 0) {
       task_.write(response_, iterate_, curvature_, Path::active_set_householder, p_ - ties);
       return true;
@@ -112,7 +111,8 @@ class LaterStages {
     for (int attempt = 1;; ++attempt) {
       Iterate again(0, iterate_.region);
       again.coef = {}, again.places = iterate_.places;
-      const Index ties = break_ties(source_, whole_, iterate_.region, iterate_.is_held, iterate_.coef.data(), &again.coef);
+      const Index ties =
+          break_ties(source_, whole_, iterate_.region, iterate_.is_held, iterate_.coef.data(), &again.coef);
       if (again.coef.size() == 0 || attempt == tuning::refinement_steps) return ties;
       solver.refine({&again, 1});
       if (again.outcome != Outcome::tied) return ties;

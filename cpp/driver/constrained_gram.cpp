@@ -22,16 +22,23 @@ void run_rounds(ConstrainedTask& task, GramMatrix& gram, const ChangeOfBasis& sh
   if (!gram.is_in_range()) return;
   task.learn(gram.statistics);
   RowSource source = task.source_of(task.rows);
-  if (!add_penalty(source, gram, shift, error)) return;
-
+  // Whether a row has leverage one is a matter of rank, in which the equalities count.
   const Detail detail = task.slot.results.detail;
+  RowSource with_equalities = task.source_of(task.rows);
+  WeightedEqualities equalities;
+  if (detail >= Detail::influence) {
+    with_equalities.hold(equalities = as_rows(task.region(0), 0));
+    with_equalities.learn(gram.statistics, task.rows.columns);
+  }
+  if (!add_penalty(source, gram, shift, error)) return;
   const GramCurvature curvature(gram, shift.shift(), error);
   ActiveSet solver(source, curvature, task.region(0).matrix, detail);
   const auto finish = [&](const Iterate& iterate, Path path) {
     if (iterate.outcome != Outcome::certified) return;
     if (detail < Detail::covariance)
       return task.write(iterate.response, iterate, curvature, path, task.rows.columns);
-    task.write_with_covariance(iterate.response, iterate, curvature, solver.face(), source, path);
+    task.write_with_covariance(iterate.response, iterate, curvature, solver.face(),
+                               detail >= Detail::influence ? with_equalities : source, path);
   };
   std::vector<Iterate> unsure;
   const Index together = std::max(tuning::refined_together, task.rows.columns);

@@ -182,7 +182,9 @@ def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: b
         codes[~mask], distinct = _number(values[~mask], name)
     else:
         codes, distinct = _number(values, name)
-    null = np.zeros(len(distinct), bool) if uniques is not None else _are_null(distinct)
+    # The libraries have left out their own nulls, though not Arrow's NaN. Asking each object again is slow.
+    is_checked = uniques is not None and distinct.dtype == object
+    null = np.zeros(len(distinct), bool) if is_checked else _are_null(distinct)
     if sort or null.any():
         order = np.flatnonzero(~null)
         if sort:
