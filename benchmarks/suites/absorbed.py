@@ -57,7 +57,7 @@ def absorbed():
         ("the same, shuffled", million(), 5, True),
         ("3,000 counties and 20 years", balanced(3000, 20), 3, False),
         ("1,000 stocks and 1,000 days", balanced(1000, 1000), 2, False),
-        ("100,000 workers, 3,000 firms and 8 years", workers(100_000, 3000, 8, 0.05), 4, False),
+        ("30,000 workers, 1,000 firms and 8 years", workers(30_000, 1000, 8, 0.05), 4, False),
         ("10 firms and 20 years", balanced(10, 20), 2, False),
     ]:
         frame = table(levels, p, shuffled)

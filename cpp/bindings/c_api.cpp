@@ -1,7 +1,6 @@
 // The functions behind fastwls.h.
 #include "bindings/c_api.hpp"
 
-#include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
 
@@ -57,8 +56,8 @@ double value_at(const fastwls_array& array, Index row, Index column) {
                           const fastwls_array& y, const fastwls_array& weights) {
   const auto refuse = [](int status, const char* name, Index width, Index i, Index j, double value) {
     char column[32] = "";
-    if (width > 1) std::snprintf(column, sizeof column, ", %" PRId64, j);
-    return fail(status, "%s[%" PRId64 "%s] is %g: %s", name, i, column, std::isnan(value) ? NAN : value,
+    if (width > 1) std::snprintf(column, sizeof column, ", %td", j);
+    return fail(status, "%s[%td%s] is %g: %s", name, i, column, std::isnan(value) ? NAN : value,
                 status_message(status));
   };
   for (Index i = 0; i < rows; ++i) {
@@ -119,7 +118,17 @@ int solve_valid(Index count, Index columns, Index responses, const fastwls_array
   }
 }
 
-constexpr fastwls_api table{FASTWLS_ABI_VERSION, FASTWLS_API_VERSION, solve<double>, status_message,
+// The header's int64_t is not everywhere the same type as Index.
+int solve_for_c(std::int64_t rows, std::int64_t columns, std::int64_t responses, const fastwls_array* x,
+                const fastwls_array* y, const fastwls_array* weights, double* coef,
+                std::int64_t* rank) noexcept {
+  Index found = -1;  // unless the arguments are valid
+  const int status = solve(rows, columns, responses, x, y, weights, coef, &found);
+  if (rank && found >= 0) *rank = found;
+  return status;
+}
+
+constexpr fastwls_api table{FASTWLS_ABI_VERSION, FASTWLS_API_VERSION, solve_for_c, status_message,
                             last_error};
 
 }  // namespace
@@ -131,8 +140,7 @@ int solve(Index rows, Index columns, Index responses, const fastwls_array* x, co
   // NumPy's limit on an array's bytes, which keeps the core's products of sizes from overflowing.
   const double largest = std::max(real(rows), real(responses)) * (real(columns) + real(responses));
   if (rows < 0 || columns < 0 || responses < 1 || largest >= 0x1p60) {
-    return fail(FASTWLS_INVALID_ARGUMENT,
-                "no problem has %" PRId64 " rows, %" PRId64 " columns and %" PRId64 " responses", rows,
+    return fail(FASTWLS_INVALID_ARGUMENT, "no problem has %td rows, %td columns and %td responses", rows,
                 columns, responses);
   }
   if (!is_readable(*x, rows == 0 || columns == 0, "X") || !is_readable(*y, rows == 0, "y") ||

@@ -1,5 +1,4 @@
 // The function that code compiled by numba calls; python/fastwls/_numba.py generates the call.
-#include <cinttypes>
 
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
@@ -43,8 +42,7 @@ template <class Real>
 int solve_operands(const Operand& x, const Operand& y, const Operand& weights, Real* coef) {
   if (y.rows != x.rows || weights.rows != x.rows) {
     const bool is_y = y.rows != x.rows;
-    return c_api::fail(FASTWLS_INVALID_ARGUMENT,
-                       "the shapes differ: X has %" PRId64 " rows, but %s has %" PRId64, x.rows,
+    return c_api::fail(FASTWLS_INVALID_ARGUMENT, "the shapes differ: X has %td rows, but %s has %td", x.rows,
                        is_y ? "y" : "weights", is_y ? y.rows : weights.rows);
   }
   if (y.columns == 0) return FASTWLS_OK;
