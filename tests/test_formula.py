@@ -1,5 +1,6 @@
 """Formulas, against statsmodels' own, on tables as people hold them."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -228,6 +229,24 @@ def test_a_ridge_spares_the_intercept():
     data = table()
     plain = fastwls.fit(data[["x", "z"]], data.y, intercept=True, ridge=50)
     assert_array_equal(fit("y ~ x + z", data, ridge=50).coef, plain.coef)
+
+
+def test_the_plot_draws_the_fitted_line():
+    ours = fit("y ~ x", table())
+    x, y = ours.plot().axes[0].lines[-1].get_data()
+    assert_allclose(y, ours.coef[0] + ours.coef[1] * np.ravel(x))
+
+
+def test_a_copy_keeps_the_table():
+    ours = fit("y ~ x", table())
+    assert_array_equal(copy.deepcopy(ours).robust(cluster="firm").stderr, ours.robust(cluster="firm").stderr)
+
+
+def test_times_are_levels_but_not_amounts():
+    data = table().assign(day=lambda d: pd.to_datetime(d.year.astype(str)))
+    assert_allclose(fit("y ~ C(day)", data).coef, fit("y ~ C(year)", data).coef)
+    with pytest.raises(TypeError, match="'day' holds times"):
+        fit("y ~ x:day", data)
 
 
 def test_later_writes_to_the_table_change_nothing():

@@ -44,6 +44,12 @@ class FormulaFit(Fit):
         super().__setstate__(state)
         self.__dict__["_source"] = StoredSource(state["formula"], self._state.data.observed)
 
+    def __deepcopy__(self, memo: Any = None) -> FormulaFit:
+        """It is immutable, and a copy by way of its stored form would lose the table's other columns."""
+        return self
+
+    __copy__ = __deepcopy__
+
     @property
     def formula(self) -> str:
         """The formula, as it was given."""

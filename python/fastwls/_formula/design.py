@@ -33,6 +33,11 @@ class Encoded(NamedTuple):
 def encode(parts: Parts, columns: Any, context: Mapping[str, Any], absent: Array, *, dense: bool) -> Encoded:
     """Drop the rows that are `absent` or give a null, and learn the levels from the others."""
     formula = require("formulaic", "formula").Formula(lhs=parts.responses, rhs=parts.regressors)
+    for name in expressions_of(parts.responses, parts.regressors):
+        if name in columns and columns[name].dtype.kind in "mM":
+            raise TypeError(
+                f"column {name!r} holds times; convert it to numbers, or write C({name}) for dummies"
+            )
     columns = _with_used_levels(_amounts_as_floats(columns, parts), absent)
     output = "pandas" if dense or _width(parts, columns) <= _MOST_DENSE_COLUMNS else "sparse"
     matrices, is_dropped = _evaluate(formula, columns, context, absent, output=output)

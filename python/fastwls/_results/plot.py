@@ -71,8 +71,8 @@ def _draw_curve(panel: Any, fit: Statistics, present: Array, column: int) -> Non
     _scatter(panel, x, observed.y[present], "Data and fit", fit.names[term], "y")
     grid = np.tile(observed.X[present.argmax()].astype(float), (_CURVE_POINTS, 1))
     along = grid[:, column] = np.linspace(x.min(), x.max(), len(grid))
-    low, high = fit.predict_interval(grid).T
-    panel.plot(along, fit.predict(grid), color=_ACCENT, label="fit")
+    low, high = Statistics.predict_interval(fit, grid).T
+    panel.plot(along, Statistics.predict(fit, grid), color=_ACCENT, label="fit")
     panel.fill_between(along, low, high, color=_ACCENT, alpha=0.2, linewidth=0, label="95% band for the mean")
     panel.legend(loc="upper left" if fit.coef[term] > 0 else "upper right")
 
