@@ -415,11 +415,11 @@ print(hashlib.sha1(fit.resid.tobytes()).hexdigest())
 @pytest.mark.process
 def test_ctrl_c_stops_the_factorisation(run_python):
     code = """
-import os, signal, threading, fastwls, numpy as np
+import signal, threading, fastwls, numpy as np
 rng = np.random.default_rng(0)
 levels, (x, y) = rng.integers(0, 12_000, (100_000, 2)), rng.normal(size=(2, 100_000))
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
 try:
     fastwls.fit(x, y, absorb=levels)
 except KeyboardInterrupt:
