@@ -44,7 +44,8 @@ status = pytest.main(options + ["scipy." + test for test in tests])
 assert sys.modules["scipy.linalg.tests.test_basic"].lstsq is fastwls.scipy.lstsq
 assert sys.modules["scipy.optimize.tests.test_nnls"].nnls is fastwls.scipy.nnls
 sys.exit(status)
-"""
+""",
+        PYTEST_ADDOPTS="",  # ours may make errors of the warnings in SciPy's own conftest
     )
     assert " passed" in output
 
