@@ -72,11 +72,8 @@ class FormulaFit(Fit):
         by: Any = None,
     ) -> FormulaFit:
         """As `Fit.robust`. `cluster`, `time` and `by` may name columns of the data."""
-        labels = {"cluster": cluster, "time": time, "by": by}
-        given = {
-            name: self._source.table.resolved(value) for name, value in labels.items() if value is not None
-        }
-        return FormulaFit(super().robust(kind, lags=lags, **given), self._source)
+        cluster, time, by = map(self._source.table.resolved, (cluster, time, by))
+        return FormulaFit(super().robust(kind, cluster=cluster, lags=lags, time=time, by=by), self._source)
 
     def predict(self, X: Any, *, by: Any = None) -> Array:
         """Predict for a table of raw rows. A row with a null gives NaN, and an unseen level is an error."""

@@ -10,10 +10,10 @@ from .. import _core
 from .._data.absorbed import Absorbed, singleton_rule
 from .._data.effects import Factor
 from .._data.side import has_penalty
-from .._errors import RankWarning, first_index, report_rank, warn
+from .._errors import RankWarning, report_rank, warn
 from .._inference.absorbed import AbsorbedState
 from .._inference.state import Model
-from .._input.labels import Numbering, number_each
+from .._input.labels import Numbering, first_unlabelled, number_each
 from .._input.messages import explain
 from .._input.problem import Problem
 from .._input.sparse import refuse_sparse
@@ -53,13 +53,8 @@ def fit_absorbed(model: Model, problem: Problem, absorb: Any) -> Fit:
 
 
 def _require_labels(column: Numbering, name: str, problem: Problem) -> None:
-    if problem.options.drop_missing or column.codes.min(initial=0) >= 0:
-        return
-    null = column.codes < 0 if column.mask is None else (column.codes < 0) & ~column.mask
-    if (bad := null & (problem.plain_weights() != 0)).any():
-        raise ValueError(
-            f"{name} is null in row {first_index(bad)[-1]}; give the row a label, or pass missing='drop'"
-        )
+    if (row := first_unlabelled(column.codes < 0, column.mask, problem)) is not None:
+        raise ValueError(f"{name} is null in row {row}; give the row a label, or pass missing='drop'")
 
 
 def _report(fit: Fit, data: Absorbed) -> None:

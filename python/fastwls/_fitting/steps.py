@@ -13,7 +13,8 @@ from .._data.partitions import Partition
 from .._data.rows import FitData
 from .._data.side import has_penalty
 from .._data.windows import Windows
-from .._errors import first_index, report_rank
+from .._errors import report_rank
+from .._input.labels import first_unlabelled
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
 from .._native import Array, Detail, SolveOptions
@@ -50,11 +51,8 @@ def for_partition(problem: Problem, min_rows: int | None) -> Problem:
 def without_unlabelled(problem: Problem, null: Array, mask: Array | None, name: str, noun: str) -> Problem:
     if not null.any():
         return problem
-    unlabelled = null if mask is None else null & ~mask
-    if not problem.options.drop_missing and (bad := unlabelled & (problem.plain_weights() != 0)).any():
-        raise ValueError(
-            f"{name}[{first_index(bad)[-1]}] is null; give the row {noun}, or pass missing='drop'"
-        )
+    if (row := first_unlabelled(null, mask, problem)) is not None:
+        raise ValueError(f"{name}[{row}] is null; give the row {noun}, or pass missing='drop'")
     if null.all():
         report_rank(0, 0, problem.columns)
     return problem.without(null)

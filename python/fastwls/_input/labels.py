@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._errors import unreadable
+from .._errors import first_index, unreadable
 from .._native import Array
 from . import frames
 from .arrays import LISTS, materialized
@@ -46,11 +46,28 @@ def intersection(each: list[Numbering], *, sort: bool = False) -> Numbering:
     parts = (_items(column.labels[combinations[order, j]]) for j, column in enumerate(each))
     masks = [column.mask for column in each if column.mask is not None]
     return Numbering(
-        _renumbered(found.codes, order, len(combinations)),
+        renumbered(found.codes, order, len(combinations)),
         np.fromiter(zip(*parts, strict=True), object, len(order)),
         np.any(masks, axis=0) if masks else None,
         tuple(title for column in each for title in column.titles),
     )
+
+
+def require_one_for_each_row(values: Array, given: Any, name: str, noun: str, problem: Problem) -> None:
+    """Check the shape of `values`, and the row labels of the argument that they were read from."""
+    if values.shape != problem.y.shape[-1:]:
+        raise ValueError(
+            f"{name} has shape {values.shape}; expected one {noun} for each of the {problem.y.shape[-1]} rows"
+        )
+    meet(problem.known_axes, axes_of(given), ["rows"], name)
+
+
+def first_unlabelled(null: Array, mask: Array | None, problem: Problem) -> int | None:
+    """Return the first row that counts, and whose label is null but neither masked nor to be dropped."""
+    if problem.options.drop_missing or not null.any():
+        return None
+    bad = (null if mask is None else null & ~mask) & (problem.plain_weights() != 0)
+    return first_index(bad)[-1] if bad.any() else None
 
 
 def positions_among(known: Array, labels: Array) -> Array:
@@ -91,7 +108,7 @@ def _comparable(labels: Array) -> list[Any]:
     return list(map(key, _items(labels))) if labels.dtype.kind in "OM" else _items(labels)
 
 
-def _renumbered(codes: Array, order: Array, count: int) -> Array:
+def renumbered(codes: Array, order: Array, count: int) -> Array:
     """Give label order[i] the number i, and -1 to the others."""
     numbers = np.full(count + 1, -1)
     numbers[order] = np.arange(len(order))
@@ -170,11 +187,7 @@ def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: b
             values, mask = _as_array(labels, name)
     except Exception as error:
         unreadable(name, error)
-    if values.shape != problem.y.shape[-1:]:
-        raise ValueError(
-            f"{name} has shape {values.shape}; expected one label for each of the {problem.y.shape[-1]} rows"
-        )
-    meet(problem.known_axes, axes_of(labels), ["rows"], name)
+    require_one_for_each_row(values, labels, name, "label", problem)
     if uniques is not None:
         codes, distinct = values.astype(np.int64), np.asarray(uniques)
     elif mask is not None:
@@ -189,7 +202,7 @@ def _number_column(labels: Any, name: str, problem: Problem, title: Any, sort: b
         order = np.flatnonzero(~null)
         if sort:
             order = order[_sorting_order(distinct if uniques is None else uniques, order, labels, name)]
-        codes, distinct = _renumbered(codes, order, len(distinct)), distinct[order]
+        codes, distinct = renumbered(codes, order, len(distinct)), distinct[order]
     return Numbering(codes, distinct, mask, (None if isinstance(title, str) and not title else title,))
 
 
@@ -264,10 +277,10 @@ def _number(values: Array, name: str) -> tuple[Array, Array]:
 
 
 def _are_null(labels: Array) -> Array:
-    return np.array(list(map(_is_null, labels)), bool) if labels.dtype == object else labels != labels
+    return np.array(list(map(is_null, labels)), bool) if labels.dtype == object else labels != labels
 
 
-def _is_null(label: Any) -> bool:
+def is_null(label: Any) -> bool:
     # pandas.NA compares to itself as NA, which has no truth value.
     differs = label != label
     return label is None or not isinstance(differs, bool | np.bool_) or bool(differs)

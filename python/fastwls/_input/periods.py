@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from . import frames
-from .labels import Numbering, number_labels
+from .labels import Numbering, number_labels, renumbered
 from .problem import Problem
 
 
@@ -27,4 +25,4 @@ def number_periods(time: Any, name: str, problem: Problem) -> Numbering:
     if getattr(dtype, "name", None) != "category":
         return numbering
     order = labels.argsort()  # the categories' own order means nothing
-    return numbering._replace(codes=np.append(order.argsort(), -1)[numbering.codes], labels=labels[order])
+    return numbering._replace(codes=renumbered(numbering.codes, order, len(order)), labels=labels[order])

@@ -15,7 +15,7 @@ from .._errors import first_index, unreadable
 from .._native import Array
 from . import frames
 from .arrays import LISTS, materialized
-from .axes import axes_of, meet
+from .labels import is_null, require_one_for_each_row
 from .problem import Problem
 
 _SECONDS = {"W": Fraction(604800), "D": Fraction(86400), "h": Fraction(3600), "m": Fraction(60)} | {
@@ -54,11 +54,7 @@ def read_times(time: Any, name: str, problem: Problem) -> Times:
         given, null, mask = _elements(time, name)
     except Exception as error:
         unreadable(name, error)
-    if given.shape != problem.y.shape[-1:]:
-        raise ValueError(
-            f"{name} has shape {given.shape}; expected one time for each of the {problem.y.shape[-1]} rows"
-        )
-    meet(problem.known_axes, axes_of(time), ["rows"], name)
+    require_one_for_each_row(given, time, name, "time", problem)
     null = np.zeros(len(given), bool) if null is None else null
     null = null if mask is None else null | mask
     if given.dtype == object:
@@ -172,7 +168,7 @@ def _elements(time: Any, name: str) -> tuple[Array, Array | None, Array | None]:
 
 
 def _from_objects(items: Array, null: Array, name: str) -> tuple[Array, Array]:
-    null = null | np.fromiter(map(_is_null, items), bool, len(items))
+    null = null | np.fromiter(map(is_null, items), bool, len(items))
     present = items[~null].tolist()
     kinds = sorted(set(map(_kind_of, present)))
     if len(kinds) > 1:
@@ -183,15 +179,6 @@ def _from_objects(items: Array, null: Array, name: str) -> tuple[Array, Array]:
     values = np.zeros(len(items), known.dtype)
     values[~null] = known
     return values, null
-
-
-def _is_null(item: Any) -> bool:
-    return (
-        item is None
-        or type(item).__name__ == "NAType"
-        or (item != item) is True
-        or (item != item) is np.True_
-    )
 
 
 def _kind_of(item: Any) -> str:
