@@ -1,5 +1,7 @@
 """A row and then a solve, beside recursive least squares in NumPy."""
 
+import warnings
+
 import fastwls
 import numpy as np
 from cases import data, versus
@@ -42,6 +44,20 @@ def case(name, p, forget=1.0, intercept=False, ridge=0.0, stamps=False):
     )
 
 
+def dependent(name, levels, seen):
+    """The textbook update needs independent columns, so it gets Gaussian ones."""
+    X, y, _ = data(40 + 4096, 3 + levels)
+    dummies = np.column_stack([X[:, :3], np.eye(levels)[np.arange(len(y)) % seen]])
+
+    def ours():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", fastwls.RankWarning)
+            return by_rows(dummies, y, 1.0, 40, seen == levels, 0.0)
+
+    name = f"4,096 rows x {3 + levels}, {name}"
+    return versus(name, ours, "NumPy", lambda: textbook(X, y, 1.0, 40), comparable=False)
+
+
 def recursive():
     yield case("", 5)
     yield case(", forget 0.99", 5, 0.99)
@@ -49,6 +65,8 @@ def recursive():
     yield case(", intercept", 5, intercept=True)
     yield case(", time stamps, forget 0.99", 5, 0.99, intercept=True, stamps=True)
     yield case(", time stamps, ridge, forget 0.99", 5, 0.99, intercept=True, ridge=1.0, stamps=True)
+    yield dependent("levels yet to occur", 7, 4)
+    yield dependent("dummy trap", 7, 7)
     for p in (20, 50, 200):
         yield case("", p)
         yield case(", ridge", p, ridge=1.0)

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "bindings/numbers.hpp"
-#include "driver/recursive.hpp"
+#include "driver/recursive_deficient.hpp"
 
 namespace fastwls::bindings {
 namespace {
@@ -113,12 +113,25 @@ class RecentRows {
     }
     if (!std::ranges::all_of(ridge, [](double value) { return value >= 0 && value < HUGE_VAL; }))
       return py::none();
-    const py::ssize_t shape[] = {p + intercept_, layout_.responses.value_or(1)},
-                      strides[] = {8, 8 * shape[0]};
-    double* data;
-    py::object coef = new_array(std::span(shape, 1 + layout_.responses.has_value()), data, strides);
-    if (!try_solve(std::ranges::count(ridge, 0.0) < p ? ridge.data() : nullptr, data)) return py::none();
-    return layout_.is_float32 ? coef.attr("astype")(py::dtype::of<float>()) : coef;
+    const double* given_ridge = std::ranges::count(ridge, 0.0) < p ? ridge.data() : nullptr;
+    return coefficients([&](double* coef) { return try_solve(given_ridge, coef); });
+  }
+
+  // The minimum norm and the rank, or None unless the ridge is a plain zero and the answer is certain.
+  py::object solve_deficient(py::handle ridge) {
+    if (scalar_value(ridge) != 0.0) return py::none();
+    Index rank = 0;
+    const py::object coef = coefficients([&](double* out) { return try_solve_deficient(out, rank); });
+    return coef.is_none() ? coef : py::make_tuple(coef, rank);
+  }
+
+  void follow_deficient(const Stream& stream) {
+    if (stream.factor().columns() != layout_.columns + 1 ||
+        stream.factor().responses() != layout_.responses.value_or(1))
+      throw py::value_error("the stream has another shape");
+    auto solver = DeficientRecursiveSolver::follow(stream, intercept_, layout_.precision);
+    const std::scoped_lock lock(mutex_);
+    deficient_ = std::move(solver), solved_deficient_ = 0;
   }
 
   void follow(const std::vector<const Stream*>& streams) {
@@ -151,10 +164,21 @@ class RecentRows {
     return read == Read::float32 ? epsilon >= float_epsilon : read == Read::float64 && !layout_.is_float32;
   }
 
+  // What `write` puts in a new array, or None if it returns false.
+  template <class Write>
+  py::object coefficients(const Write& write) const {
+    const py::ssize_t shape[] = {layout_.columns + intercept_, layout_.responses.value_or(1)},
+                      strides[] = {8, 8 * shape[0]};
+    double* data;
+    py::object coef = new_array(std::span(shape, 1 + layout_.responses.has_value()), data, strides);
+    if (!write(data)) return py::none();
+    return layout_.is_float32 ? coef.attr("astype")(py::dtype::of<float>()) : coef;
+  }
+
   // The solvers see a row only once an answer is wanted.
   bool try_solve(const double* ridge, double* coef) {
     const std::scoped_lock lock(mutex_);
-    if (solvers_.empty()) return false;
+    if (solvers_.empty() || (deficient_ && !ridge)) return false;
     for (; solved_ < std::ssize(rows_); solved_ += layout_.width()) {
       const double *x = &rows_[solved_], *y = x + layout_.columns;
       for (RecursiveSolver& solver : solvers_)
@@ -167,6 +191,17 @@ class RecentRows {
     return true;
   }
 
+  bool try_solve_deficient(double* coef, Index& rank) {
+    const std::scoped_lock lock(mutex_);
+    if (!deficient_) return false;
+    for (; solved_deficient_ < std::ssize(rows_); solved_deficient_ += layout_.width()) {
+      const double* x = &rows_[solved_deficient_];
+      deficient_->add(x, x + layout_.columns, x[layout_.width() - 1]);
+    }
+    rank = deficient_->rank();
+    return deficient_->solve(tolerance_, coef);
+  }
+
   const RowLayout layout_;
   const Index capacity_;
   const bool intercept_;
@@ -174,7 +209,8 @@ class RecentRows {
   std::mutex mutex_;  // for builds of Python without a GIL; nothing that holds it calls Python
   std::vector<double> rows_;
   std::vector<RecursiveSolver> solvers_;
-  Index solved_ = 0;  // how many of the values in rows_ they have had
+  std::optional<DeficientRecursiveSolver> deficient_;
+  Index solved_ = 0, solved_deficient_ = 0;  // how many of the values in rows_ they have had
 };
 
 // pybind11's own dispatch would take longer than the work.
@@ -204,6 +240,8 @@ void bind_recent_rows(py::module_& module) {
   py::class_<RecentRows>(module, "RecentRows")
       .def(py::init<Index, std::optional<Index>, bool, bool, double, double, double, bool, double>())
       .def("follow", &RecentRows::follow)
+      .def("follow_deficient", &RecentRows::follow_deficient)
+      .def("solve_deficient", &RecentRows::solve_deficient)
       .def_property_readonly("is_following", &RecentRows::is_following)
       .def("rows", &RecentRows::rows);
   if (PyModule_AddFunctions(module.ptr(), recent_functions) != 0) throw py::error_already_set();

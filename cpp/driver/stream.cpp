@@ -205,19 +205,45 @@ void Stream::merge(Stream other) {
   factor_.merge(other.factor_);
 }
 
+Stream Stream::select(std::span<const Index> columns, std::span<const Index> responses) const {
+  const auto of_factor = [&](const QrFactor& factor) { return select_columns(factor, columns, responses); };
+  const auto of_vector = [&](const Vector& all) {
+    const Index p = std::ssize(columns);
+    Vector chosen(all.size() > 0 ? p + std::ssize(responses) : 0, uninitialized);
+    for (Index j = 0; j < chosen.size(); ++j) chosen[j] = all[j < p ? columns[j] : responses[j - p]];
+    return chosen;
+  };
+  std::optional<Decay> decay = decay_;
+  if (decay) decay->squared = of_factor(decay->squared), decay->silence = of_vector(decay->silence);
+  return {of_factor(factor_), of_vector(origin_),
+          unweighted_ ? std::optional(of_factor(*unweighted_)) : std::nullopt, std::move(decay)};
+}
+
 Stream Stream::with_response(Index response) const {
   if (response < 0 || response >= factor_.responses()) throw std::invalid_argument("no such response");
-  const Index p = factor_.columns(), chosen[] = {p + response};
-  Vector origin = origin_;
-  if (origin.size() > 0) origin[p] = origin[p + response], origin.shrink(p + 1);
-  const auto select = [&](const QrFactor& factor) { return select_columns(factor, range(0, p), chosen); };
-  std::optional<Decay> decay = decay_;
-  if (decay) {
-    decay->squared = select(decay->squared);
-    decay->silence[p] = decay->silence[p + response], decay->silence.shrink(p + 1);
+  const Index p = factor_.columns();
+  return select(range(0, p), range(p + response, p + response + 1));
+}
+
+Stream Stream::with_columns(std::span<const Index> columns) const {
+  return select(columns, range(factor_.columns(), factor_.width()));
+}
+
+QrFactor Stream::design_factor(bool intercept) const {
+  return select_columns(about({}).factor_, range(!intercept, factor_.columns()), {});
+}
+
+Matrix Stream::null_space(bool intercept, const Precision& precision) const {
+  Results wanted{};
+  wanted.detail = Detail::covariance;
+  const Solution solution =
+      solve_model({intercept, true, false}, nullptr, precision, nullptr, wanted).solution;
+  const Index p = solution.coef.columns();
+  Matrix vectors(p - solution.rank, p, uninitialized);
+  for (Index d = 0; d < vectors.rows(); ++d) {
+    for (Index j = 0; j < p; ++j) vectors[d][j] = solution.cov_factor[j][solution.rank + d];
   }
-  return {select(factor_), std::move(origin),
-          unweighted_ ? std::optional(select(*unweighted_)) : std::nullopt, std::move(decay)};
+  return vectors;
 }
 
 // With an origin, the first of `columns` must be the constant.

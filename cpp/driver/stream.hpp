@@ -65,8 +65,15 @@ class Stream {
   // Under decay, the other's rows are the later ones.
   void merge(Stream other);
   Stream with_response(Index response) const;
+  // `columns` are of [1 X], and start with 0.
+  Stream with_columns(std::span<const Index> columns) const;
   // The same rows under equal weights, as nearly as that is known.
   Stream without_weights() const;
+
+  // Of X as it was given, after the constant if there is an intercept, and with no response.
+  QrFactor design_factor(bool intercept) const;
+  // The relations that `solve` finds among those columns, as rows, in the factor's units.
+  Matrix null_space(bool intercept, const Precision& precision) const;
 
   // `precision` and `ridge` have an entry for each of X's columns and of the model's, in that order. With
   // `remote` the error meets the promise.
@@ -75,6 +82,7 @@ class Stream {
 
  private:
   struct Solved;
+  Stream select(std::span<const Index> columns, std::span<const Index> responses) const;
   static QrFactor factor_near_mean(const Rows& rows, Vector& origin);
   Solved solve_model(const StreamModel& model, const double* ridge, const Precision& precision,
                      const RowSource::Remote* remote, const Results& wanted) const;

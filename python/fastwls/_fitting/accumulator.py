@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import RecentRows, add_recent, solve_recent
+from .._errors import report_rank
 from .._input.arrays import coerce
 from .._input.coerced import unmasked
 from .._input.companions import as_ridge
@@ -128,6 +129,10 @@ class Accumulator:
         """Return the coefficients. `ridge`, as in `fastwls.solve`, spares the intercept and never fades."""
         if (recent := self._recent) is not None and (coef := solve_recent(recent, ridge)) is not None:
             return coef
+        if recent is not None and (deficient := recent.solve_deficient(ridge)):
+            coef, rank = deficient
+            report_rank(rank, rank, len(coef))
+            return coef
         return self._solve_any(ridge)
 
     def fit(self, *, scale: Scale = None) -> Fit:
@@ -195,7 +200,12 @@ class Accumulator:
             recent = self._restart(layout)
             recent.follow((factored := _merged(self._parts)).streams)
         solver = StreamSolver(factored or _merged(self._parts), self._intercept)
-        coef = solver.solve(Detail.COEFFICIENTS, penalties).coef.T
+        solved = solver.solve(Detail.COEFFICIENTS, penalties)
+        coef = solved.coef.T
+        # While each row raises the rank, no relation lasts.
+        may_last = penalties is None and solved.rank.max() < min(len(coef), solved.nobs.max())
+        if may_last and recent and factored and len(factored.streams) == 1:
+            recent.follow_deficient(*factored.streams)
         return coef.astype(np.float32) if layout.is_float32 else coef
 
     def _solver(self) -> StreamSolver:
