@@ -258,9 +258,9 @@ inline constexpr double row_relation_tolerance = rank_tolerance / 4;
 // dummies. The relation's entries must then be whole numbers to within the second part of the column's
 // length.
 inline constexpr double suspect_pivot = 0x1p-30, whole_number_slack = 0x1p-20;
-// Checking a relation costs a pass of refinement, so Householder QR is faster if there are more than a few
-// and more than one for this many columns.
-inline constexpr Index few_relations = 2, columns_per_relation = 16;
+// Checking a relation on dense rows costs a product for each of its terms, and this many more. Householder QR
+// is faster if the relations come to more than the second for each column.
+inline constexpr Index relation_overhead = 4, relation_terms_per_column = 8;
 // In lanes, an entry of a null vector is rounding if its column's share is below the first number. The others
 // must be within the second of the dependent column, both in share and in units, or the member is solved
 // alone.

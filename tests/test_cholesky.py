@@ -6,6 +6,7 @@ import exact
 import fastwls
 import numpy as np
 import pytest
+import scipy.sparse
 from fastwls import _core
 from fastwls._native import SolveOptions
 from numpy.testing import assert_allclose, assert_array_equal
@@ -255,3 +256,17 @@ def test_a_full_set_of_dummies_beside_powers_of_the_year(degree):
         X, y, w = calendar(np.random.default_rng(seed), 60, degree)
         X = np.column_stack([X, 1 - X[:, -1]])
         assert exact.error(fastwls.solve(X, y, w), exact.solve(X, y, w), X, y, w) <= 1e-10
+
+
+@pytest.mark.parametrize("as_given", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("constant_at", [None, 0, -1])
+def test_many_sets_of_dummies_with_levels_that_pass_for_the_constant(as_given, constant_at):
+    rng, n = np.random.default_rng(0), 4000
+    shares = [[0.9, 0.05, 0.05], [0.99, 0.01], [0.01, 0.99], [0.2] * 5, [0.99, 0.005, 0.005], [0.003, 0.997]]
+    X = np.hstack([np.eye(len(share))[rng.choice(len(share), n, p=share)] for share in shares])
+    if constant_at is not None:
+        X = np.hstack([np.ones((n, 1)), X][:: 1 if constant_at == 0 else -1])
+    y = rng.normal(size=n)
+    solution = fastwls.solve(as_given(X), y, full=True)
+    assert solution.rank == 12
+    assert_allclose(solution.coef, np.linalg.pinv(X, 1e-10) @ y, rtol=0, atol=1e-12)

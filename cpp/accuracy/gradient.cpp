@@ -79,8 +79,9 @@ Summary GradientPass::scan(const Rows& rows) const {
         double *sum = sums.data() + i * (p + 1), *sum_low = sum + sums.size() / 2;
         kernel().residual(tile, p, chosen[i], coef[i], low[i], reaches[i]);
         const Upcoming upcoming = i == 0 ? upcoming_rows(rows, tile, cursor) : Upcoming{};
-        add_double_double(sum[p], sum_low[p], kernel().gradient(tile, p, size.data(), sum, sum_low, upcoming),
-                          0.0);
+        const double squares =
+            kernel().gradient(tile, needs_gradient ? p : 0, size.data(), sum, sum_low, upcoming);
+        add_double_double(sum[p], sum_low[p], squares, 0.0);
       }
     }
     return sums;

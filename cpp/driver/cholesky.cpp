@@ -301,13 +301,8 @@ bool finish_in_kernel(const Task& task, const ChangeOfBasis& shift, const GramMa
   return results.rank[member_of(task.slot, 0)] != unsolved;
 }
 
-}  // namespace
-
-bool solve_by_cholesky(RowSource& source, const Task& task) {
+bool solve_from_gram(RowSource& source, const Task& task, GramMatrix gram, const ChangeOfBasis& shift) {
   const Rows& rows = *source.rows();
-  if (!is_given(task.options.penalty) && looks_hopeless(rows)) return false;
-  ChangeOfBasis shift;
-  GramMatrix gram = form_shifted_gram(rows, shift);
   GramError error = gram_error(rows, gram.statistics);
   if (gram.statistics.nobs() < task.options.min_rows) return false;
   if (finish_in_kernel(task, shift, gram, error)) return true;
@@ -318,7 +313,11 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
   const bool may_be_deficient =
       (task.detail() < Detail::influence || is_sparse(rows)) && !task.options.full_rank;
   auto factor = cholesky_factor(gram, may_be_deficient);
+  const bool is_constant_suspect =
+      factor && shift.constant >= 0 && factor->row(shift.constant)[shift.constant] == 0;
   auto relations = factor ? guess_relations(*factor, shift, rows) : std::nullopt;
+  // A common level can pass for the constant in a sample. Shifting by it hides the relations that it is in.
+  if (is_constant_suspect && !relations) return solve_from_gram(source, task, form_gram(rows, {}), {});
   if (factor && !relations) factor = cholesky_factor(gram), relations.emplace();
   if (!factor) return false;
   Vector length2(factor->width(), uninitialized);
@@ -327,6 +326,16 @@ bool solve_by_cholesky(RowSource& source, const Task& task) {
       is_sparse(rows) && !source.penalty() && gram_proves_relations(rows, gram, shift, *relations);
   gram.sums = {};
   return CholeskyStages(task, shift, std::move(length2), *factor, error, *relations).run(are_proved);
+}
+
+}  // namespace
+
+bool solve_by_cholesky(RowSource& source, const Task& task) {
+  const Rows& rows = *source.rows();
+  if (!is_given(task.options.penalty) && looks_hopeless(rows)) return false;
+  ChangeOfBasis shift;
+  GramMatrix gram = form_shifted_gram(rows, shift);
+  return solve_from_gram(source, task, std::move(gram), shift);
 }
 
 }  // namespace fastwls

@@ -32,6 +32,7 @@ void residual(const Tile& tile, Index p, Index response, const double* coef, con
       low[i] = (offset - high[i]) - y[first + i];
     }
     for (Index j = 0; j < p; ++j) {
+      if (coef[j] == 0 && coef_low[j] == 0) continue;  // as most are in a relation, or under bounds
       const Vec b = broadcast(coef[j]), b_low = broadcast(coef_low[j]);
       FASTWLS_UNROLL
       for (int i = 0; i < Width; ++i) accumulate(high[i], low[i], x[j * stride + first + i], b, b_low);

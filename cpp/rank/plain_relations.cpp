@@ -35,11 +35,10 @@ std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBa
   }
   const Index count = std::ssize(found.dependent);
   if (count == 0) return found;
-  if (!is_sparse(rows) && count - found.empty > tuning::few_relations + p / tuning::columns_per_relation)
-    return {};
 
   const Vector lengths = factor.column_lengths();
   found.null_vectors = Matrix(count, p);
+  Index terms = 0;
   for (Index d = 0; d < count; ++d) {
     const Index column = found.dependent[d];
     double* vector = found.null_vectors[d];
@@ -50,8 +49,10 @@ std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBa
     for (Index j = 0; j < column; ++j) {
       const double whole = std::abs(vector[j]) * lengths[j] <= slack ? 0 : std::round(vector[j]);
       if (!(std::abs(vector[j] - whole) * lengths[j] <= slack)) return {};
-      vector[j] = whole;
+      vector[j] = whole, terms += whole != 0;
     }
+    terms += lengths[column] > 0 ? tuning::relation_overhead : 0;
+    if (!is_sparse(rows) && terms > tuning::relation_terms_per_column * p) return {};
   }
   if (shift.constant >= 0 && !undo_shift(found, shift)) return {};
   return found;
