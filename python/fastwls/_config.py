@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 def get_include() -> str:
     """Return the folder that holds `fastwls.h`, for a C compiler's include path."""
-    return os.path.dirname(os.path.abspath(__file__))
+    return os.path.dirname(os.path.abspath(_core.__file__))  # CMake installs the two together
 
 
 def show_config() -> None:
