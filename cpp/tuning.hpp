@@ -22,6 +22,7 @@ inline constexpr double rank_tolerance = 0x1p-42;
 // The backward error of Householder QR: its R is exact for columns that are each off by this part of their
 // length. Measured, with a margin that tests/test_bounds.py checks; repeated rows are the worst case.
 inline constexpr double kernel_backward_error = 32 * unit_roundoff;
+// The same for LAPACK's work on a triangle: pivoted QR, and singular values.
 inline constexpr double lapack_backward_error = 128 * unit_roundoff;
 // Beyond this many columns the kernel's grows with their square root, since equal columns of repeated rows
 // round alike. LAPACK's is no less.
@@ -47,8 +48,8 @@ static_assert(window_block + 3 <= lane_additions);
 // it.
 inline constexpr double pair_backward_error =
     lane_additions * lane_additions / 2 * unit_roundoff * unit_roundoff;
-// LAPACK's holds for chunks of this many rows. A wide chunk is longer, or merging would be most of the work.
-inline constexpr Index lapack_chunk_rows = 2048, lapack_rows_per_column = 3;
+// LAPACK factors chunks of this many rows. A wide chunk is longer, or merging would be most of the work.
+inline constexpr Index lapack_chunk_rows = 512, lapack_rows_per_column = 3;
 // Rows of many responses that are summed in plain arithmetic before they join a compensated total.
 inline constexpr Index response_block_rows = 32;
 // The bounds neglect terms in (backward error * condition)^2, which up to here are a tenth of the rest.

@@ -32,10 +32,16 @@ class QrFactor : public ReducedRows {
 inline bool factors_with_lapack(Index columns, bool requested) {
   return requested || columns > tuning::kernel_columns;
 }
+inline Index lapack_chunk_rows(Index columns) {
+  return std::max(tuning::lapack_chunk_rows, tuning::lapack_rows_per_column * columns);
+}
 inline double qr_backward_error(Index columns, bool lapack) {
   const double growth = std::sqrt(std::max(1.0, static_cast<double>(columns) / tuning::flat_error_columns));
-  return std::max(growth * tuning::kernel_backward_error,
-                  factors_with_lapack(columns, lapack) ? tuning::lapack_backward_error : 0);
+  // Many a BLAS adds a column's m terms one after another, which on repeated rows errs by up to m / 2
+  // roundoffs.
+  const Index roundings =
+      factors_with_lapack(columns, lapack) ? (lapack_chunk_rows(columns) + tuning::lapack_chunk_rows) / 2 : 0;
+  return std::max(growth * tuning::kernel_backward_error, static_cast<double>(roundings) * unit_roundoff);
 }
 
 }  // namespace fastwls

@@ -100,8 +100,7 @@ QrFactor tsqr(const Rows& rows, const QrOptions& options) {
   const bool lapack = factors_with_lapack(p, options.lapack);
   const double work =
       lapack ? 0 : work_of(rows, static_cast<double>(p) * static_cast<double>(width + rows.responses));
-  const Index longest = lapack ? std::max(tuning::lapack_chunk_rows, tuning::lapack_rows_per_column * p)
-                               : tuning::tiles_per_chunk * qr_tile_rows(width);
+  const Index longest = lapack ? lapack_chunk_rows(p) : tuning::tiles_per_chunk * qr_tile_rows(width);
   QrFactor factor = reduce_chunks(
       rows.count, chunk_count(rows.count, longest, rows.count > tuning::split_rows_per_column * p ? work : 0),
       work,
