@@ -1,5 +1,7 @@
 """Pickles open whole: new ones, and those stored by the release that introduced their format."""
 
+import copy
+import functools
 import pickle
 import pickletools
 import warnings
@@ -12,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 from problems import LINE_W, LINE_X, LINE_Y
 from sklearn.exceptions import InconsistentVersionWarning
-from stored import cases
+from stored import cases, cases_2
 
 STORED = Path(__file__).parent / "stored"
 
@@ -59,11 +61,21 @@ def test_fits(stored):
             assert_allclose(getattr(old, name), getattr(new, name), rtol=1e-10)
 
 
-@pytest.fixture(scope="module")
-def released():
+@functools.cache
+def released(version):
     with warnings.catch_warnings():  # the estimators were stored under one release of scikit-learn
         warnings.simplefilter("ignore", InconsistentVersionWarning)
-        return pickle.loads((STORED / "everything-v1.pickle").read_bytes())
+        return pickle.loads((STORED / f"everything-v{version}.pickle").read_bytes())
+
+
+def each_stored(kind):
+    named = [
+        (version, name) for version, made in ((1, cases), (2, cases_2)) for name in getattr(made, kind)()
+    ]
+    return pytest.mark.parametrize(("version", "name"), named)
+
+
+new_fits = functools.cache(cases_2.fits)
 
 
 def reloaded(value):
@@ -81,28 +93,45 @@ def assert_results(fit, expected):
         )
 
 
-@pytest.mark.parametrize("name", cases.fits())
-def test_every_kind_of_fit_gives_what_it_gave(name, released):
-    old, new = released["fits"][name], cases.fits()[name]
+@each_stored("fits")
+def test_every_kind_of_fit_gives_what_it_gave(version, name):
+    old, new = released(version)["fits"][name], new_fits()[name]
     for fit in (old, reloaded(old)):
-        assert_results(fit, released["results"][name])
+        assert_results(fit, released(version)["results"][name])
     assert_results(reloaded(new), cases.results_of(new))
     assert reloaded(new).summary() == new.summary()
 
 
-@pytest.mark.parametrize("name", cases.accumulators())
-def test_every_kind_of_accumulator_carries_on(name, released):
-    new, rest = cases.accumulators()[name]
-    loaded = [reloaded(released["accumulators"][name]), reloaded(new)]
+@each_stored("accumulators")
+def test_every_kind_of_accumulator_carries_on(version, name):
+    new, rest = cases_2.accumulators()[name]
+    loaded = [reloaded(released(version)["accumulators"][name]), reloaded(new)]
     for accumulator in loaded:
-        assert_results(accumulator.fit(), released["results"][f"streamed, {name}"])
+        assert_results(accumulator.fit(), released(version)["results"][f"streamed, {name}"])
         assert_results(accumulator.add(*rest).fit(), cases.results_of(reloaded(new).add(*rest).fit()))
 
 
-def test_estimators_carry_on(released):
+@pytest.mark.parametrize("name", cases_2.factors())
+def test_every_kind_of_factor_still_solves(name):
+    assert_allclose(
+        released(2)["factors"][name].solve(cases.Y), cases_2.factors()[name].solve(cases.Y), rtol=1e-11
+    )
+
+
+def test_a_stored_formula_still_predicts():
+    new = cases_2.TABLE[3:9].assign(x=0.5)
+    assert_allclose(
+        released(2)["fits"]["formula"].predict(new), new_fits()["formula"].predict(new), rtol=1e-11
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_estimators_carry_on(version):
     expected = fastwls.fit(cases.X, cases.y, cases.w, intercept=True).fitted
     for name, seen in (("tall", 20), ("wide", 1)):
-        model = released["estimators"][name].partial_fit(cases.X[seen:], cases.y[seen:], cases.w[seen:])
+        model = copy.deepcopy(released(version)["estimators"][name]).partial_fit(
+            cases.X[seen:], cases.y[seen:], cases.w[seen:]
+        )
         assert_allclose(model.predict(cases.X), expected)
 
 
@@ -166,8 +195,13 @@ def test_the_format_is_as_documented():
             yield from keys_in(item)
 
     page = (Path(__file__).parents[1] / "docs/storage.md").read_text(encoding="utf-8")
-    states = [value.__getstate__() for value in (*cases.fits().values(), accumulator())]
-    assert [key for key in set(keys_in(states)) if f"`{key}`" not in page] == []
+    values = (
+        *new_fits().values(),
+        *cases_2.factors().values(),
+        *(made for made, _ in cases_2.accumulators().values()),
+    )
+    states = [value.__getstate__() for value in values]
+    assert [key for key in set(keys_in(states)) - set(cases_2.TABLE) if f"`{key}`" not in page] == []
 
 
 def test_a_later_format_is_refused():
