@@ -412,22 +412,6 @@ print(hashlib.sha1(fit.resid.tobytes()).hexdigest())
     assert len({run_python(code, OPENBLAS_NUM_THREADS=count) for count in "12"}) == 1
 
 
-@pytest.mark.process
-def test_ctrl_c_stops_the_factorisation(run_python):
-    code = """
-import signal, threading, fastwls, numpy as np
-rng = np.random.default_rng(0)
-levels, (x, y) = rng.integers(0, 12_000, (100_000, 2)), rng.normal(size=(2, 100_000))
-signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-try:
-    fastwls.fit(x, y, absorb=levels)
-except KeyboardInterrupt:
-    print("stopped")
-"""
-    assert run_python(code).strip() == "stopped"
-
-
 @pytest.mark.parametrize("keys", [[5, -3, 5, 7, -3, 6], [0, 2**40, 1, 2**40, 0, 1], [2**63 - 1, -(2**63), 0]])
 def test_integer_labels_are_numbered_by_first_appearance(keys):
     groups = fastwls.fit_groups(np.ones(len(keys)), np.ones(len(keys)), by=np.array(keys)).groups

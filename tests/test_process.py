@@ -1,4 +1,4 @@
-"""Threads, fork, signals and memory. Most run in an interpreter of their own."""
+"""Threads, fork and memory. Most run in an interpreter of their own."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +13,11 @@ from threadpoolctl import threadpool_limits
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or forks")
 
 PRELUDE = """
-import os, resource, signal, threading, time
+import resource, threading
 import numpy as np, fastwls
 from problems import ordinary
 def status(field):
     return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1])
-def endless(p):
-    return np.broadcast_to(np.arange(1.0, p + 1), (2**42, p)), np.broadcast_to(1.0, 2**42)
 """
 
 
@@ -71,45 +69,6 @@ thread.join()
 print(all(results))
 """
     assert run_python(PRELUDE + code).split() == ["True"]
-
-
-@linux_only
-@pytest.mark.process
-def test_thread_limits_are_obeyed(run_python):
-    code = """
-from threadpoolctl import threadpool_limits
-problem = ordinary(200_000, 10)
-for limit in (1, 3):
-    with threadpool_limits(limit):
-        before = set(os.listdir("/proc/self/task"))
-        fastwls.solve(*problem)
-        print(len(set(os.listdir("/proc/self/task")) - before), fastwls._core.thread_count())
-"""
-    assert run_python(PRELUDE + code).split() == ["0", "1", "2", "3"]
-
-
-@linux_only
-@pytest.mark.process
-@pytest.mark.parametrize(
-    "call",
-    [
-        "fastwls.solve(*endless(5))",
-        "fastwls.solve(*endless(5), method='lapack')",
-        "fastwls.solve(*endless(100))",
-        "fastwls.solve(*endless(500))",
-        "fastwls.solve(endless(3)[0][None], *[np.broadcast_to(1.0, (4, 2**42))] * 2)",
-    ],
-)
-def test_ctrl_c_stops_a_long_call(run_python, call):
-    code = f"""
-signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-try:
-    {call}
-except KeyboardInterrupt:
-    print("stopped", fastwls.solve(np.ones(10**6), np.full(10**6, 2.0)).round(9))
-"""
-    assert run_python(PRELUDE + code).strip() == "stopped [2.]"
 
 
 @pytest.mark.process

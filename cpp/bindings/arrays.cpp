@@ -92,7 +92,11 @@ std::optional<Rows> try_rows(const Argument& x, const Argument& y, const Argumen
 Design::Design(py::handle object) {
   const bool is_dense = py::isinstance<py::array>(object) || !py::hasattr(object, "zeros");
   x = argument(is_dense ? object : py::handle(object.attr("zeros")));
-  if (!is_dense) sparse_.emplace(compressed_arrays(object, x));
+  if (is_dense) return;
+  const CompressedArrays arrays = compressed_arrays(object, x);
+  std::optional<WithoutGil> unlocked;  // the entries are checked, and may need sorting
+  if (static_cast<double>(arrays.capacity) > tuning::values_under_gil) unlocked.emplace();
+  sparse_.emplace(arrays);
 }
 
 std::optional<Rows> Design::try_rows(const Argument& y, const Argument& weights, bool intercept) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernel/error_bound.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls {
 
@@ -11,6 +12,7 @@ ColumnQr::ColumnQr(Index height, Index most)
 
 Vector ColumnQr::project(double* vector) const {
   const Index height = q_.columns();
+  if (height > tuning::narrow_columns) check_interrupt();
   Vector coordinates(size_), part(size_, uninitialized);
   for (int round = 0; round < 2 && size_ > 0; ++round) {
     for (Index i = 0; i < size_; ++i) coordinates[i] += part[i] = dot(q_[i], vector, height);

@@ -2,6 +2,7 @@
 
 #include "factor/tsqr.hpp"
 #include "rows/views.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls {
 
@@ -27,6 +28,7 @@ GramCurvature::GramCurvature(GramMatrix& gram, const Shift<double>& column_shift
 bool GramCurvature::factor(std::span<const Index> chosen, MatrixView extra, double* r) const {
   const Index side = std::ssize(chosen);
   for (Index a = 0; a < side; ++a) {
+    if (side > tuning::narrow_columns && extra.rows > 0) check_interrupt();
     const double* sums = sums_[chosen[a]];
     double* row = r + a * side;
     for (Index b = 0; b < side; ++b) row[b] = sums[chosen[b]];

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernel/error_bound.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls {
 
@@ -36,6 +37,7 @@ bool Face::select(std::span<const Index> columns) {
 }
 
 void Face::divide_by_transpose(double* __restrict values) const {
+  if (p_ > tuning::narrow_columns) check_interrupt();
   for (Index a = 0; a < size_; ++a) {
     const double* __restrict row = r_.data() + a * size_;
     if (size_ > tuning::small_columns) {
@@ -68,6 +70,7 @@ void Face::factor_equalities() {
     divide_by_transpose(v_[i]);
   }
   for (Index i = 0; i < m_; ++i) {
+    if (p_ > tuning::narrow_columns) check_interrupt();
     double* row = s_[i];
     for (Index l = 0; l < m_; ++l) row[l] = l < i ? 0 : dot(v_[i], v_[l], size_);
     const double floor = tuning::suspect_pivot * row[i];
@@ -80,6 +83,7 @@ void Face::factor_equalities() {
 }
 
 Vector Face::solve_equalities(Vector& k) const {
+  if (p_ > tuning::narrow_columns) check_interrupt();
   Vector kept(m_);
   for (Index i = 0; i < m_; ++i) {
     for (Index l = 0; l < i; ++l) k[i] -= s_[l][i] * k[l];
@@ -134,6 +138,7 @@ bool Face::are_stuck_redundant() const {
   if (m_ - std::ranges::count(is_stuck_, true) == size_) return true;
   for (Index i = 0; i < m_; ++i) {
     if (!is_stuck_[i]) continue;
+    if (p_ > tuning::narrow_columns) check_interrupt();
     Vector multiples(m_);
     multiples[i] = 1;
     back_substitute(m_, s_.data(), m_, multiples.data());

@@ -169,6 +169,7 @@ std::optional<Solution> DualRefinement::run(const Matrix& y, bool copies_panels)
   Solution solution(system_.p, y.rows(), Path::dual_ridge);
   std::vector<Iterate> pending;
   for (Index c = 0; c < y.rows(); ++c) {
+    if (c > 0) check_interrupt();
     pending.push_back({c, y[c], DoubleDoubles(n_), DoubleDoubles(q_), Vector(n_), Vector(q_),
                        std::vector(data.parts(), DoubleDoubles(n_))});
     system_.difference(y[c], 1, pending.back().misfit.data());
@@ -181,11 +182,14 @@ std::optional<Solution> DualRefinement::run(const Matrix& y, bool copies_panels)
         std::copy_n(tile.data, (tile.columns + 1) * tile.stride, copy.data());
         tile.data = copy.data();
       }
-      for (Iterate& iterate : pending)
+      for (Iterate& iterate : pending) {
+        if (pending.size() > 1) check_interrupt();
         sweep(tile, first, count, part, iterate, solution.coef[iterate.response]);
+      }
     });
     std::vector<Iterate> remaining;
     for (Iterate& iterate : pending) {
+      if (pending.size() > 1) check_interrupt();
       find_misfit(iterate);
       Iterate next = iterate;
       const auto found = bound(iterate, solution.coef[iterate.response], step(next));

@@ -77,6 +77,7 @@ struct Projector::Sums {
     q.height = tile.height;
     std::fill_n(weights_of(q), q.height, 1.0);
     for (Index k = 0; k < high.rows(); ++k) {
+      if (high.rows() > tuning::narrow_columns) check_interrupt();
       std::copy_n(column_of(tile, k), q.height, column_of(q, q.columns + 1));
       std::fill_n(column_of(q, q.columns + 2), q.height, 0.0);
       kernel().gradient(q, q.columns, size.data(), high[k], low[k], {});
@@ -188,8 +189,12 @@ void Projector::find_defect(const Sums& sums, const Matrix& columns) {
     add_multiple(difference.data(), -1, factor_.row(0), p_ * p_);
   }
   defect_ = Matrix(p_, p_);
-  kernel().add_product({difference.data(), p_, 1, p_, p_, analysis_.inverse.data(), p_}, 1, p_,
-                       defect_.data(), p_);
+  for (Index top = 0; top < p_; top += tuning::narrow_columns) {
+    if (top > 0) check_interrupt();
+    kernel().add_product({difference[top], p_, 1, std::min(tuning::narrow_columns, p_ - top), p_,
+                          analysis_.inverse.data(), p_},
+                         1, p_, defect_[top], p_);
+  }
 }
 
 void Projector::add_shift() {

@@ -7,15 +7,20 @@
 namespace fastwls {
 namespace {
 
+// For loops whose every step may miss the cache.
+void check_interrupt_at(Index step) {
+  constexpr Index between_checks = 1 << 16;
+  if ((step + 1) % between_checks == 0) check_interrupt();
+}
+
 // A stable counting sort of positions [0, n) by key(position), which is below `keys`. Calls move(from, to)
 // for each, and returns where each key's run ends.
 template <class Key, class Move>
 std::vector<Index> sort_by_key(Index n, Index keys, const Key& key, const Move& move) {
   std::vector<Index> next(keys);
-  for (Index k = 0; k < n; ++k) ++next[key(k)];
+  for (Index k = 0; k < n; ++k) ++next[key(k)], check_interrupt_at(k);
   std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-  for (Index k = 0; k < n; ++k) move(k, next[key(k)]++);
-  check_interrupt();
+  for (Index k = 0; k < n; ++k) move(k, next[key(k)]++), check_interrupt_at(k);
   return next;
 }
 
