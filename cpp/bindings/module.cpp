@@ -18,6 +18,16 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   note_main_thread();
 
   py::register_local_exception<InvalidValue>(module, "InvalidValue", PyExc_ValueError);
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      if (error) std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      py::set_error(
+          PyExc_MemoryError,
+          "there is not enough memory for this problem: p columns may need several p x p matrices of 8-byte "
+          "numbers, and each member of a batch needs its own results");
+    }
+  });
   for (const auto bind :
        {bind_outputs, bind_factors, bind_passes, bind_inference, bind_sandwich, bind_absorbing, bind_plain,
         bind_solving, bind_windows, bind_kept, bind_streaming, bind_c_api, bind_numba})

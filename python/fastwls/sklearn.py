@@ -130,7 +130,7 @@ class WeightedLinearRegression(_base.MultiOutputMixin, _base.RegressorMixin, _ba
 
     def _read_design(self, X: Any, *, first: bool) -> CoercedArray:
         """Coerce X, then let scikit-learn check its shape and record or check its features."""
-        design, native = coerce_design(X), unwrapped(X)
+        design, native = coerce_design(X, any_width=not first), unwrapped(X)
         values = design.values.zeros if isinstance(design.values, SparseDesign) else design.values
         names = design.names if design.values.ndim == 2 else None
         # scikit-learn takes only distinct text for feature names; any others are matched below.

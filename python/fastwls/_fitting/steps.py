@@ -17,6 +17,7 @@ from .._errors import report_rank
 from .._input.labels import first_unlabelled
 from .._input.messages import explain
 from .._input.problem import Problem, as_rcond, drops_missing, prepare
+from .._input.views import compact
 from .._native import Array, Detail, SolveOptions
 from .._solving.members import Solved
 from .arguments import require_real, whole_number
@@ -76,7 +77,7 @@ def _first_detail(data: FitData) -> Detail:
         return Detail.COVARIANCE
     # Twelve digits of a fill value's own coefficient would leave the others none. Certifying the residual's
     # length recovers them.
-    y = data.problem.y
+    y = compact(data.problem.y)
     sample = np.abs(y.flat[:: max(1, y.size // _SAMPLED_RESPONSES) | 1], dtype=float)
     ordinary = np.sort(sample[sample > 0])
     has_sentinel = len(ordinary) > 0 and (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
-
 import numpy as np
 
 from .._data.totals import find_constant, totals_of
@@ -70,7 +68,7 @@ def _decay_of(solver: StreamSolver) -> Decay | None:
             Decay(root, decay.sum, decay.square_sum, mean, decay.forget**decay.idle)
         ] * stream.responses
     return (
-        Decay(*map(np.array, zip(*map(astuple, members), strict=True)))
+        Decay(*map(np.array, zip(*(vars(member).values() for member in members), strict=True)))
         if solver.factored.layout.responses
         else members[0]
     )

@@ -13,6 +13,7 @@ from .._errors import require
 from .._input.arrays import coerce, coerce_design
 from .._input.axes import LABELS
 from .._input.coerced import CoercedArray
+from .._input.sparse import MOST_COLUMNS
 from .._native import Array
 from .parts import Parts, expressions_of, mentioned
 
@@ -39,7 +40,11 @@ def encode(parts: Parts, columns: Any, context: Mapping[str, Any], absent: Array
                 f"column {name!r} holds times; convert it to numbers, or write C({name}) for dummies"
             )
     columns = _with_used_levels(_amounts_as_floats(columns, parts), absent)
-    output = "pandas" if dense or _width(parts, columns) <= _MOST_DENSE_COLUMNS else "sparse"
+    if any(_is_categorical(expression, columns) for expression in expressions_of(parts.responses)):
+        raise _categorical_response(parts)
+    if (width := _width(parts, columns)) > MOST_COLUMNS:
+        _require_few_dummies(parts, columns, context, absent)
+    output = "pandas" if dense or width <= _MOST_DENSE_COLUMNS else "sparse"
     matrices, is_dropped = _evaluate(formula, columns, context, absent, output=output)
     rows = np.arange(len(columns))
     if is_dropped.all() and (is_complete := columns.notna().all(axis=1).to_numpy() & ~absent).any():
@@ -51,7 +56,7 @@ def encode(parts: Parts, columns: Any, context: Mapping[str, Any], absent: Array
     kept, is_dropped = rows[~is_dropped], np.ones(len(absent), bool)
     is_dropped[kept] = False
     if matrices.lhs.model_spec.factor_contrasts:
-        raise TypeError(f"the response in {parts.text!r} must hold numbers, but is categorical")
+        raise _categorical_response(parts)
     y = _as_array(matrices.lhs, is_dropped, "y", dense=True)
     if y.values.shape[1] == 1:
         y = CoercedArray(y.values[:, 0], epsilon=y.epsilon, name=matrices.lhs.model_spec.column_names[0])
@@ -148,6 +153,39 @@ def _with_used_levels(columns: Any, absent: Array) -> Any:
             if not is_used.all():
                 changed[name] = column.cat.remove_categories(categories[~is_used])
     return columns.assign(**changed) if changed else columns
+
+
+def _is_categorical(expression: str, columns: Any) -> bool:
+    """As far as can be told without evaluating it."""
+    if expression in columns:
+        return bool(columns[expression].dtype.name == "category")
+    return bool(_CATEGORICAL.match(expression)) and expression.endswith(")")
+
+
+def _categorical_response(parts: Parts) -> TypeError:
+    return TypeError(f"the response in {parts.text!r} must hold numbers, but is categorical")
+
+
+def _require_few_dummies(parts: Parts, columns: Any, context: Mapping[str, Any], absent: Array) -> None:
+    """formulaic would take minutes or hours to build them, so count those that it is certain to make."""
+    is_kept = columns.notna().all(axis=1).to_numpy() & ~absent
+
+    def contrasts(factor: Any) -> int:
+        if not _is_categorical(factor.expr, columns):
+            return 1
+        try:
+            values = _evaluate_alone(factor, columns, context)[is_kept]
+        except Exception:  # formulaic will meet it too, before it builds anything, and name the factor
+            return 0
+        return max(int(values.nunique()) - 1, 1)
+
+    counts = {str(term): math.prod(map(contrasts, term.factors)) for term in parts.regressors if term != "1"}
+    if (total := sum(counts.values())) > MOST_COLUMNS:
+        widest = max(counts, key=counts.__getitem__)
+        raise ValueError(
+            f"the formula makes at least {total:,} columns, {counts[widest]:,} of them for {widest}, but may "
+            f"make at most {MOST_COLUMNS:,}; absorb a factor with many levels, as in 'y ~ x | firm'"
+        )
 
 
 def _width(parts: Parts, columns: Any) -> int:

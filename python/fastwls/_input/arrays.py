@@ -17,7 +17,7 @@ from .axes import LABELS, Axis, axes_of, find_labels, is_pandas, stacked_axis
 from .coerced import CoercedArray
 from .dtypes import READ_IN_PLACE, common_dtype, epsilon_of, readable
 from .shuffles import computed
-from .sparse import is_scipy_sparse, read_sparse
+from .sparse import is_scipy_sparse, read_sparse, require_narrow
 from .units import pure_number, unit_of
 
 LISTS = (list, tuple, deque, UserList)
@@ -43,10 +43,12 @@ def coerce(value: Any, name: str, select: Sequence[Any] | None = None) -> Coerce
     return array.take(find_labels(array.labels_along(-1), select, name, "columns"))
 
 
-def coerce_design(X: Any, select: Sequence[Any] | None = None) -> CoercedArray:
-    """Coerce an X that may be sparse. Its `values` are then a SparseDesign."""
+def coerce_design(X: Any, select: Sequence[Any] | None = None, *, any_width: bool = False) -> CoercedArray:
+    """Coerce an X that may be sparse. Its `values` are then a SparseDesign. New rows may have any width."""
     if not is_scipy_sparse(X):
         return coerce(X, "X", select)
+    if not any_width:
+        require_narrow(X)  # before a conversion that could take long
     design: Any = read_sparse(X)
     return CoercedArray(design)
 

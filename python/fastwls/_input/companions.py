@@ -132,7 +132,7 @@ def as_new_rows(X: Any, names: tuple[Any, ...] | None) -> CoercedArray:
         order = find_labels(index, names, "X", "columns") or slice(None)
         row = coerce(getattr(series, "iloc", series)[order], "X")
         return CoercedArray(row.values[None], None if row.mask is None else row.mask[None], units=row.units)
-    array = coerce_design(X, names)
+    array = coerce_design(X, names, any_width=True)
     if names and len(names) == 1 and array.values.ndim == 1:
         find_labels(array.names, names, "X", "columns")
     return array

@@ -13,6 +13,7 @@ from .axes import DIMENSION, LABELS, Role, labels_in, meet, roles_of
 from .coerced import CoercedArray, refuse_mask
 from .dtypes import epsilon_of
 from .problem import Problem
+from .sparse import is_scipy_sparse, made_dense
 
 
 def with_side_conditions(
@@ -155,7 +156,10 @@ class _Reader:
 
     def _matrix(self, given: Any, name: str) -> CoercedArray:
         """A sparse one is no larger when dense than the factor is."""
-        given = given.toarray() if hasattr(type(given), "nnz") else given
+        if is_scipy_sparse(given):
+            if name != "constraints[1]":
+                self._require_columns(given.shape, name)
+            given = made_dense(given, name)
         array = _unmasked(given, name) if self.problem.is_complex else self._real(given, name)
         _require(np.isfinite(array.values), array.values, name, "finite")
         return array
@@ -168,12 +172,14 @@ class _Reader:
         self._join(array, name, 1)
         return _Values(given, self._spanning_responses(ordered, 1))
 
-    def _columns_in_order(self, array: CoercedArray, name: str, spared: float) -> Array:
-        problem, shape = self.problem, array.values.shape
-        stored, names = problem.X.shape[-1], problem.names
-        if shape[-1:] not in ((stored,), (problem.columns,)):
+    def _require_columns(self, shape: tuple[int, ...], name: str) -> None:
+        if shape[-1:] not in ((stored := self.problem.X.shape[-1],), (self.problem.columns,)):
             raise ValueError(f"{name} has shape {shape}; expected one entry for each of the {stored} columns")
-        if shape[-1] > stored:
+
+    def _columns_in_order(self, array: CoercedArray, name: str, spared: float) -> Array:
+        problem, shape, names = self.problem, array.values.shape, self.problem.names
+        self._require_columns(shape, name)
+        if shape[-1] > problem.X.shape[-1]:
             return array.matched(names and ("intercept", *names), name, "coefficients").values
         array = array.matched(names, name, "columns")
         if array.axes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -141,7 +142,7 @@ def read_sparse(matrix: Any) -> SparseDesign:
     if matrix.ndim != 2:
         raise ValueError(f"X is sparse and has shape {matrix.shape}; a sparse X must be 2-D, (n, p)")
     if matrix.format not in ("csr", "csc"):
-        matrix = _to_csr(matrix)
+        matrix = _compressed(matrix)
     data, indices, indptr = map(np.asarray, (matrix.data, matrix.indices, matrix.indptr))
     by_rows = matrix.format == "csr"
     lines = matrix.shape[not by_rows]
@@ -166,19 +167,31 @@ def _malformed(reason: str) -> ValueError:
     return ValueError(f"X is a malformed sparse matrix: {reason}")
 
 
-def _to_csr(matrix: Any) -> Any:
+def _compressed(matrix: Any) -> Any:
     """SciPy's conversions trust the structure, which making a copy checks."""
     try:
         matrix = matrix.copy()
         if matrix.format == "bsr":
             matrix.check_format(full_check=True)
-        return matrix.tocsr()
+        # CSR has a pointer for every row, and a few entries may claim billions of them.
+        return matrix.tocsc() if matrix.shape[0] > matrix.nnz + matrix.shape[1] else matrix.tocsr()
     except ValueError as error:
         raise _malformed(str(error)) from None
 
 
-def require_narrow(X: SparseDesign) -> None:
-    if (p := X.shape[-1]) > MOST_COLUMNS:
+def made_dense(matrix: Any, name: str) -> Array:
+    """For a sparse argument other than X. SciPy's own `toarray` would trust its structure."""
+    try:
+        design = read_sparse(matrix if matrix.ndim != 1 else matrix.reshape(1, -1))
+        checked = design.matrix()
+    except (ValueError, TypeError) as error:
+        raise type(error)(re.sub(r"\bX\b", name, str(error))) from None
+    dense: Array = _in_doubles(checked).toarray().reshape(matrix.shape)
+    return dense.astype(design.dtype, copy=False) if design.dtype.kind in "fc" else dense
+
+
+def require_narrow(X: Any) -> None:
+    if X.ndim > 1 and (p := X.shape[-1]) > MOST_COLUMNS:
         raise ValueError(
             f"X is sparse and has {p:,} columns, but fastwls takes at most {MOST_COLUMNS:,}, since it works "
             f"on dense p x p factors ({8e-9 * p * p:,.1f} GB each); use an iterative solver such as "
