@@ -2,6 +2,7 @@
 
 #include "rows/sparse_matrix.hpp"
 #include "support/double_double.hpp"
+#include "support/float_mode.hpp"
 
 namespace fastwls {
 namespace {
@@ -76,6 +77,7 @@ struct Separator : Expander {
 }  // namespace
 
 void expand_sparse_rows(const Rows& rows, const Tile& tile) {
+  const KeepUnderflow entries_are_added;
   Expander expand{tile.data, tile.stride};
   rows.sparse.matrix->each_entry(rows, tile, nullptr, expand);
   if (rows.drop_missing) drop_missing_rows(tile, rows.columns);
@@ -174,6 +176,7 @@ bool SparseBlock::next(Index& cursor, Index end) {
   while (!tile.next(dense_rows_, cursor, std::min(end, cursor + longest_span))) {
     if (cursor >= end) return false;
   }
+  const KeepUnderflow entries_are_added;
   const bool has_dense = split_.dense_count > rows_.intercept;
   Separator separate{{tile.data, tile.stride, split_.stretch},
                      split_.held.data(),

@@ -168,14 +168,21 @@ def _malformed(reason: str) -> ValueError:
 
 
 def _compressed(matrix: Any) -> Any:
-    """SciPy's conversions trust the structure, which making a copy checks."""
+    """SciPy's conversions trust the structure, which making a copy checks only in part."""
     try:
+        if matrix.format == "lil":
+            lengths = list(map(len, matrix.rows))
+            if len(lengths) != matrix.shape[0] or lengths != list(map(len, matrix.data)):
+                raise ValueError("its rows and its data must hold equally long lists, one for each row")
+            return matrix.tocsr()
         matrix = matrix.copy()
         if matrix.format == "bsr":
             matrix.check_format(full_check=True)
+            if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # which that overlooks if it ends at 0
+                raise ValueError("its indptr must never decrease")
         # CSR has a pointer for every row, and a few entries may claim billions of them.
         return matrix.tocsc() if matrix.shape[0] > matrix.nnz + matrix.shape[1] else matrix.tocsr()
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise _malformed(str(error)) from None
 
 
