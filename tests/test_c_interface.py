@@ -15,7 +15,9 @@ import fastwls
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from test_fuzz import arrays as any_arrays
 from test_fuzz import fuzz, problems
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="compiles with Linux's options")
@@ -268,17 +270,23 @@ def test_the_examples_in_the_docs(tmp_path):
 
 
 @fuzz
-@given(problems())
-def test_any_values_get_pythons_answer_or_its_refusal(caller, problem):
-    arrays = [
+@given(problems(), st.integers(0, 3), st.booleans(), st.data())
+def test_any_values_get_pythons_answer_or_its_refusal(caller, problem, responses, is_weighted, data):
+    X, y, w = problem
+    y = data.draw(any_arrays((len(y), responses))) if responses else y
+    problem = [
         array if array.dtype.name in TYPES and array.dtype.isnative else array.real.astype(float)
-        for array in problem
+        for array in (X, y, w)[: 2 + is_weighted]
     ]
+    coef, status, rank, _ = solve(caller, *problem)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            expected = fastwls.solve(*arrays)
+            expected, full = fastwls.solve(*problem), fastwls.solve(*problem, full=True)
     except ValueError:
-        assert solve(caller, *arrays)[1] in (WEIGHT, BAD_X, BAD_Y, NO_ROWS)
+        assert status in (WEIGHT, BAD_X, BAD_Y, NO_ROWS)
+        assert rank == 0
+        assert np.isnan(coef).all()
     else:
-        assert_array_equal(solve(caller, *arrays)[0].astype(expected.dtype), expected)
+        assert (status, rank) == (OK, np.min(full.rank))
+        assert_array_equal(coef.astype(expected.dtype), expected)

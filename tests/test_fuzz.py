@@ -28,6 +28,8 @@ fuzz = settings(
     suppress_health_check=list(HealthCheck),
 )
 
+slow_fuzz = settings(fuzz, max_examples=EXAMPLES // 4)  # for tests that check many answers in each example
+
 SPECIAL = st.sampled_from([0.0, -0.0, 1.0, 5e-324, 1e-300, 1e300, 1.7e308, np.nan, np.inf, -np.inf])
 DTYPES = st.sampled_from(["f8", "f8", "f8", "f4", ">f8", "i8", "i2", "u1", "?", "c16"])
 
