@@ -75,8 +75,8 @@ LONG = {
         "solve(X, repeated(noise(200), 10**6).T, bounds=(0, 1))",
     ),
     "sparse rows": (
-        "X = sparse.csr_array((noise(10**6), rng.integers(1000, size=10**6), np.arange(10**6 + 1)))",
-        "Accumulator().add(X, repeated(1.0, 10**6))",
+        "X = sparse.csc_array((noise(100), np.arange(100), np.arange(101)), (10**10, 100))",
+        "Accumulator().add(X, repeated(1.0, 10**10))",
     ),
     "a kept factor": ("kept = factor(noise(20_000, 5))", "kept.solve(repeated(noise(20_000), 10**6).T)"),
     "a kept dual": ("kept = factor(noise(500, 1000), ridge=1)", "kept.solve(repeated(noise(500), 50_000).T)"),
