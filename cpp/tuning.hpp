@@ -429,8 +429,8 @@ inline constexpr Index narrow_columns = 128;
 // Up to here our triangular routines keep pace with LAPACK, whose threads would then spin for a tenth of a
 // second on the cores that the next pass over the rows needs.
 inline constexpr Index own_triangle_side = 1500;
-// Beyond it, Cholesky that must skip columns takes this many rows at a time, and leaves the rest to dgemm.
-inline constexpr Index skipping_panel_rows = 240;
+// Beyond it, Cholesky takes this many rows at a time, and leaves the rest to dgemm.
+inline constexpr Index cholesky_panel_rows = 240;
 // Below this side, blocking a triangle costs more than it saves.
 inline constexpr Index blocked_triangle_side = 16;
 // dgemm and dtrsm pack their operands, which fewer vectors than this do not repay; nor dgesv a smaller side.

@@ -177,9 +177,9 @@ class RecentRows {
 
   // The solvers see a row only once an answer is wanted.
   bool try_solve(const double* ridge, double* coef) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (solvers_.empty() || (deficient_ && !ridge)) return false;
-    for (; solved_ < std::ssize(rows_); solved_ += layout_.width()) {
+    for (; solved_ < std::ssize(rows_); solved_ += layout_.width(), check_signals(lock)) {
       const double *x = &rows_[solved_], *y = x + layout_.columns;
       for (RecursiveSolver& solver : solvers_)
         solver.add(x, y, x[layout_.width() - 1]), y += solver.responses();
@@ -192,14 +192,24 @@ class RecentRows {
   }
 
   bool try_solve_deficient(double* coef, Index& rank) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (!deficient_) return false;
-    for (; solved_deficient_ < std::ssize(rows_); solved_deficient_ += layout_.width()) {
+    for (; deficient_ && solved_deficient_ < std::ssize(rows_);
+         solved_deficient_ += layout_.width(), check_signals(lock)) {
       const double* x = &rows_[solved_deficient_];
       deficient_->add(x, x + layout_.columns, x[layout_.width() - 1]);
     }
+    if (!deficient_) return false;
     rank = deficient_->rank();
     return deficient_->solve(tolerance_, coef);
+  }
+
+  // Thousands of wide rows may be waiting. A handler is Python code, so it runs without the lock.
+  void check_signals(std::unique_lock<std::mutex>& lock) const {
+    if (layout_.columns <= tuning::narrow_columns) return;
+    lock.unlock();
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    lock.lock();
   }
 
   const RowLayout layout_;

@@ -74,10 +74,10 @@ bool factor_by_blocks(double* rows, Index side, Index width, Index stride, const
   return true;
 }
 
-// LAPACK's Cholesky stops at the first pivot that vanishes. This lets dgemm subtract the finished rows from
-// each panel, and then factors the panel as above.
+// LAPACK's Cholesky stops at the first pivot that vanishes, and never for Ctrl-C. This lets dgemm subtract
+// the finished rows from each panel, and then factors the panel as above.
 bool factor_by_panels(double* rows, Index side, Index width, const double* floors) {
-  Matrix finished(tuning::skipping_panel_rows, width, uninitialized);
+  Matrix finished(tuning::cholesky_panel_rows, width, uninitialized);
   for (Index top = 0; top < side; top += finished.rows(), check_interrupt()) {
     const Index count = std::min(finished.rows(), side - top), rest = width - top;
     double* panel = rows + top * width + top;
@@ -86,7 +86,7 @@ bool factor_by_panels(double* rows, Index side, Index width, const double* floor
                        {finished.data(), rest, count, width});
       for (Index i = 0; i < count; ++i) add_multiple(panel + i * width + i, -1, finished[i] + i, rest - i);
     }
-    if (!factor_by_blocks(panel, count, rest, width, floors + top)) return false;
+    if (!factor_by_blocks(panel, count, rest, width, floors ? floors + top : nullptr)) return false;
   }
   return true;
 }
@@ -155,16 +155,8 @@ void solve_rows(Triangle r, Matrix& rows) {
 }
 
 bool factor_definite(double* rows, Index side, Index width, const double* floors) {
-  if (side <= tuning::own_triangle_side) return factor_by_blocks(rows, side, width, width, floors);
-  if (floors) return factor_by_panels(rows, side, width, floors);
-  if (!lapack::cholesky({rows, side, side, width})) return false;
-  for (Index i = 0; i < side; ++i) {
-    double* rest = rows + i * width + side;
-    for (Index c = 0; c < width - side; ++c) rest[c] /= rows[i * width + i];
-    for (Index j = i + 1; j < side; ++j)
-      add_multiple(rest + (j - i) * width, -rows[i * width + j], rest, width - side);
-  }
-  return true;
+  return side <= tuning::own_triangle_side ? factor_by_blocks(rows, side, width, width, floors)
+                                           : factor_by_panels(rows, side, width, floors);
 }
 
 Matrix product(const Matrix& a, MatrixView b, bool may_use_blas) {

@@ -16,6 +16,7 @@
 #include "kernel/lanes.hpp"
 #include "kernel/window_filling.hpp"
 #include "kernel/window_reader.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls {
 namespace {
@@ -158,6 +159,7 @@ class WindowSolver {
     Index longest = 0;
     for (Index l = 0; l < lanes; ++l) longest = greater(longest, to[l] - from[l]);
     for (Index start = 0; start < longest; start += tuning::lane_tile_rows) {
+      if (p_ > tuning::most_window_columns) check_interrupt();
       const Index count = lesser(tuning::lane_tile_rows, longest - start);
       if (start % tuning::lane_chunk_rows == 0) clear(chunk());
       reader_.aim(positions([&](Index l) { return from[l] + start; }), from, to);
@@ -405,6 +407,7 @@ class WindowSolver {
     read(count);
     clear(later());
     for (Index i = 0; i < count; ++i) {
+      if (P == 0 && p_ > tuning::most_window_columns) check_interrupt();
       add_row(solver, later(), later(), i);
       if (windows_.order) touch(start + i + block);
       Index member[lanes];

@@ -7,6 +7,7 @@
 
 #include "lapack/library.hpp"
 #include "support/buffer.hpp"
+#include "support/threads.hpp"
 
 namespace fastwls::lapack {
 namespace {
@@ -32,6 +33,7 @@ using Pointer = void*;
 template <class... Arguments>
 void call(void* routine, Arguments... arguments) {
   using Length = std::size_t;
+  check_interrupt();
   std::lock_guard lock(call_mutex());
   reinterpret_cast<void (*)(Pointer<Arguments>..., Length, Length, Length, Length)>(routine)(
       address(arguments)..., 1, 1, 1, 1);
@@ -73,27 +75,42 @@ Index panel_width(Index pivots) {
   return std::min<Index>(pivots, pivots < 32 ? 4 : pivots < 64 ? 8 : pivots < 512 ? 32 : 64);
 }
 
+// No routine can be interrupted, so a wide matrix gets a call for each panel. LAPACK's own loop does the
+// same.
+Index pivots_per_call(Index pivots, Index panel) { return pivots < 512 ? pivots : panel; }
+
+// The same for the inverse of a triangle, which takes a tenth of a second at about this side.
+constexpr Index least_sliced_side = 2500, slice_columns = 256;
+
+double* at(const Block& a, Index row, Index column) { return a.data + row + column * a.stride; }
+
 }  // namespace
 
 void factor(Block a, Index pivots) {
-  const Index reflectors = std::min(a.rows, pivots), panel = panel_width(reflectors),
-              rest = a.columns - pivots;
-  if (reflectors == 0) return;
-  Matrix t(reflectors, panel, uninitialized), work(a.columns, panel, uninitialized);
-  status_of(library().dgeqrt, a.rows, pivots, panel, a.data, a.stride, t.data(), panel, work.data());
-  status_of(library().dgemqrt, 'L', 'T', a.rows, rest, reflectors, panel, a.data, a.stride, t.data(), panel,
-            a.data + pivots * a.stride, a.stride, work.data());
+  const Index reflectors = std::min(a.rows, pivots),
+              step = pivots_per_call(reflectors, panel_width(reflectors));
+  Matrix t(step, panel_width(reflectors), uninitialized), work(a.columns, t.columns(), uninitialized);
+  for (Index j = 0; j < reflectors; j += step) {
+    const Index count = std::min(step, reflectors - j), panel = std::min(t.columns(), count);
+    const Index width = j + count == reflectors ? pivots - j : count;
+    status_of(library().dgeqrt, a.rows - j, width, panel, at(a, j, j), a.stride, t.data(), panel,
+              work.data());
+    status_of(library().dgemqrt, 'L', 'T', a.rows - j, a.columns - j - width, count, panel, at(a, j, j),
+              a.stride, t.data(), panel, at(a, j, j + width), a.stride, work.data());
+  }
 }
 
 void merge(Block top, Block bottom) {
-  const Index pivots = top.rows, panel = std::min<Index>(pivots, 32), rest = top.columns - pivots;
-  if (pivots == 0) return;
-  Matrix t(pivots, panel, uninitialized), work(top.columns, panel, uninitialized);
-  status_of(library().dtpqrt, pivots, pivots, pivots, panel, top.data, top.stride, bottom.data, bottom.stride,
-            t.data(), panel, work.data());
-  status_of(library().dtpmqrt, 'L', 'T', pivots, rest, pivots, pivots, panel, bottom.data, bottom.stride,
-            t.data(), panel, top.data + pivots * top.stride, top.stride, bottom.data + pivots * bottom.stride,
-            bottom.stride, work.data());
+  const Index pivots = top.rows, widest = std::min<Index>(pivots, 32), step = pivots_per_call(pivots, widest);
+  Matrix t(step, widest, uninitialized), work(top.columns, widest, uninitialized);
+  for (Index j = 0; j < pivots; j += step) {
+    const Index count = std::min(step, pivots - j), end = j + count, panel = std::min(widest, count);
+    status_of(library().dtpqrt, end, count, count, panel, at(top, j, j), top.stride, at(bottom, 0, j),
+              bottom.stride, t.data(), panel, work.data());
+    status_of(library().dtpmqrt, 'L', 'T', end, top.columns - end, count, count, panel, at(bottom, 0, j),
+              bottom.stride, t.data(), panel, at(top, j, end), top.stride, at(bottom, 0, end), bottom.stride,
+              work.data());
+  }
 }
 
 void factor_pivoted(Block a, Index* order) {
@@ -113,7 +130,19 @@ void factor_pivoted(Block a, Index* order) {
 
 bool cholesky(Block a) { return status_of(library().dpotrf, 'L', a.rows, a.data, leading(a)) == 0; }
 
-void invert_lower(Block a) { status_of(library().dtrtri, 'L', 'N', a.rows, a.data, leading(a)); }
+// A panel of the inverse's columns needs only the columns from its own on, and so can overwrite its own.
+void invert_lower(Block a) {
+  Index j = 0;
+  for (; a.rows - j >= least_sliced_side; j += slice_columns) {
+    const Index height = a.rows - j;
+    Matrix panel(slice_columns, height);
+    for (Index c = 0; c < slice_columns; ++c) panel[c][c] = 1;
+    solve_lower({at(a, j, j), height, height, a.stride}, false,
+                {panel.data(), height, slice_columns, height});
+    for (Index c = 0; c < slice_columns; ++c) std::copy(panel[c] + c, panel[c] + height, at(a, j + c, j + c));
+  }
+  status_of(library().dtrtri, 'L', 'N', a.rows - j, at(a, j, j), leading(a));
+}
 
 void solve_lower(Block lower, bool transpose, Block b) {
   call(library().dtrsm, 'L', 'L', transpose ? 'T' : 'N', 'N', b.rows, b.columns, 1.0, lower.data,

@@ -57,12 +57,7 @@ void subtract_multiple(Real* __restrict target, Real factor, const Real* __restr
   for (Index i = 0; i < count; ++i) target[i] -= factor * source[i];
 }
 
-// With floors it goes by panels, so Ctrl-C can stop it.
-bool cholesky(double* rows, Index side) {
-  bool is_definite = factor_definite(rows, side, side, Vector(side).data());
-  for (Index i = 0; i < side; ++i) is_definite &= rows[i * side + i] > 0;
-  return is_definite;
-}
+bool cholesky(double* rows, Index side) { return factor_definite(rows, side, side); }
 
 bool cholesky(DoubleDouble* rows, Index side) {
   for (Index k = 0; k < side; ++k, check_interrupt()) {
