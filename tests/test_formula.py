@@ -100,8 +100,8 @@ def test_a_null_is_an_error_that_names_it_unless_its_row_is_absent():
     data = with_nulls(table())
     with pytest.raises(ValueError, match=r"column 'g' is null in row 1 .*missing='drop'"):
         fit("y ~ z + g", data)
-    with pytest.raises(ValueError, match="a term is NaN in row"):
-        fit("y ~ log(z - 2)", data)
+    with pytest.raises(ValueError, match=r"^log\(z - 2\) is NaN in row"):
+        fit("y ~ poly(z, 2) + log(z - 2)", data)
     assert fit("y ~ g", data, data.g.notna()).nobs == data.g.count()
 
 

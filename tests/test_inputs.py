@@ -204,3 +204,10 @@ def test_warnings_point_at_the_caller():
     with pytest.warns(getattr(np, "RankWarning", None) or np.exceptions.RankWarning) as caught:
         fastwls.solve(X[:, [0, 0]].tolist(), y)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_dict_is_refused_with_the_remedy():
+    with pytest.raises(TypeError, match=r"X is a dict; pass pandas.DataFrame\(X\)"):
+        fastwls.solve({"a": [1, 2, 3]}, [1, 2, 3])
+    with pytest.raises(TypeError, match=r"ridge is a dict; .*pandas.Series\(ridge\)"):
+        fastwls.solve([1, 2, 3], [1, 2, 3], ridge={"a": 1})

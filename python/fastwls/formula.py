@@ -11,7 +11,7 @@ import numpy as np
 
 from ._errors import require
 from ._fitting import functions
-from ._formula.design import Encoded
+from ._formula.design import Encoded, first_null_factor
 from ._formula.source import Source, StoredSource
 from ._formula.table import Table
 from ._input.arrays import coerce
@@ -180,8 +180,9 @@ def _refuse_nulls(source: Source, encoded: Encoded, is_absent: Array) -> None:
     if not (is_null := encoded.is_dropped & ~is_absent).any():
         return
     row = int(np.argmax(is_null))
-    pandas, values = require("pandas", "formula"), source.table.to_pandas(source.used).iloc[row]
-    cause = next(
-        (f"column {name!r} is null" for name in source.used if pandas.isna(values[name])), "a term is NaN"
-    )
+    columns = source.table.to_pandas(source.used)
+    if nulls := [name for name in source.used if require("pandas", "formula").isna(columns[name].iloc[row])]:
+        cause = f"column {nulls[0]!r} is null"
+    else:
+        cause = f"{first_null_factor(source.parts, columns, source.context, row) or 'a term'} is NaN"
     raise ValueError(f"{cause} in row {row} of data; fill it, or pass missing='drop' to leave such rows out")

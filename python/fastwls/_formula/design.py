@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,17 @@ def encode_new(parts: Parts, spec: Any, columns: Any, context: Mapping[str, Any]
     for factor, contrasts in spec.factor_contrasts.items():
         _require_known_levels(factor, contrasts.levels, columns, context)
     return _as_array(*_evaluate(spec, columns, context, none), "X")
+
+
+def first_null_factor(parts: Parts, columns: Any, context: Mapping[str, Any], row: int) -> str | None:
+    """Return the expression of a factor that is null in this row."""
+    columns = _amounts_as_floats(columns, parts)
+    for term in (*parts.responses, *parts.regressors):
+        for factor in term.factors if term != "1" else ():
+            with np.errstate(all="ignore"), suppress(ValueError):  # a basis of several columns is no series
+                if _evaluate_alone(factor, columns, context).isna().iloc[row : row + 1].any():
+                    return str(factor.expr)
+    return None
 
 
 def _require_known_levels(factor: Any, known: Any, columns: Any, context: Mapping[str, Any]) -> None:

@@ -63,7 +63,7 @@ def materialized(value: Any, name: str) -> tuple[Array, Array | None]:
     if hasattr(value.__class__, "nnz"):
         raise TypeError(
             f"{name} is a sparse matrix, which is not taken here; pass {name}.toarray(). Only the X of "
-            "solve, fit, predict, Accumulator and the estimator may be one, and it must be SciPy's"
+            "solve, factor, fit, predict, Accumulator and the estimator may be one, and it must be SciPy's"
         )
     array = np.asanyarray(value)
     if array is not value:
@@ -87,6 +87,7 @@ def _read(given: Any, name: str, select: Sequence[Any] | None) -> CoercedArray:
     value = frames.unwrapped(given)
     frames.refuse_lazy(value, name)
     frames.refuse_dataset(value, name)
+    frames.refuse_dict(value, name)
     if is_pandas(value):
         if value.ndim == 2:
             return _from_frame(frames.pandas_frame(value), name, select)

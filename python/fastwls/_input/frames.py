@@ -63,6 +63,14 @@ def refuse_dataset(value: Any, name: str) -> None:
         )
 
 
+def refuse_dict(value: Any, name: str) -> None:
+    if isinstance(value, dict):
+        raise TypeError(
+            f"{name} is a dict; pass pandas.DataFrame({name}) if it holds columns, "
+            f"or pandas.Series({name}) if it holds one number for each name"
+        )
+
+
 def as_frame(value: Any) -> Frame | None:
     """Return a table of any library but pandas, and None for anything else."""
     kind = value.__class__

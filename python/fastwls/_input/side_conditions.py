@@ -83,7 +83,12 @@ class _Reader:
         ):
             name = f"bounds[{j}]"
             values = self._for_columns(self._real(none if side is None else side, name), name, none)
-            _require(~np.isnan(values.given), values.given, name, "a number, or infinite for no bound")
+            _require(
+                ~np.isnan(values.given),
+                values.given,
+                name,
+                "a number; for no bound write -inf or inf, not None",
+            )
             sides.append(values.ordered)
         low, high = sides
         if low.ndim == high.ndim == 1 and (empty := (low > high) | (low == np.inf) | (high == -np.inf)).any():
