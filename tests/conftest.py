@@ -15,6 +15,15 @@ NOT_EMULATED = {
     ("Wine", "test_a_worker_killed_midway"): "starting a Dask cluster hangs",
     ("Wine", "test_on_a_cluster"): "starting a Dask cluster hangs",
     ("Wine", "test_page[large-data.md]"): "starting a Dask cluster hangs",
+    ("QEMU", "test_under_a_memory_cap"): "a limit on the address space is ignored",
+    ("QEMU", "test_each_is_answered_or_refused_in_little_memory"): "a limit on the address space is ignored",
+    ("QEMU", "test_solve_copies_nothing"): "/proc counts the emulator's memory too",
+    ("QEMU", "test_a_million_calls_leak_nothing"): "/proc counts the emulator's memory too",
+    ("QEMU", "test_more_than_two_billion_elements"): "floating point is a hundred times too slow",
+    (
+        "QEMU",
+        "test_the_bound_holds_near_the_promise_on_repeated_rows[17]",
+    ): "floating point is a hundred times too slow",
 }
 
 
