@@ -18,6 +18,7 @@ from . import (
     inference,
     inputs,
     kept,
+    losses,
     neighbours,
     ordinary,
     panel_errors,
@@ -51,13 +52,14 @@ _OF_CASES = [
     recursive.recursive,
     ecosystem.ecosystem,
     inputs.inputs,
-    dropins.losses,
+    losses.losses,
 ]
 _ALL = {"real": real.print_summary} | {suite.__name__: partial(print_cases, suite) for suite in _OF_CASES}
 _NEEDS = {
     "real": [find_spec("statsmodels"), find_spec("sklearn")],
     "yardstick": [fused.COMPILER],
     "ordinary": [find_spec("sklearn")],
+    "losses": [find_spec("sklearn")],
     "compiled": [find_spec("numba"), find_spec("scipy")],
     "constrained": [find_spec("scipy")],
     "sparse": [find_spec("scipy")],

@@ -22,6 +22,10 @@ def workers(count, firms, years, moving):
     return np.c_[balanced(count, years), firm.ravel()]
 
 
+def trades(count, traders):
+    return np.random.default_rng(0).integers(traders, size=(count, 2))
+
+
 def table(levels, p, shuffled=False):
     import pandas as pd
 
@@ -58,6 +62,7 @@ def absorbed():
         ("3,000 counties and 20 years", balanced(3000, 20), 3, False),
         ("1,000 stocks and 1,000 days", balanced(1000, 1000), 2, False),
         ("30,000 workers, 1,000 firms and 8 years", workers(30_000, 1000, 8, 0.05), 4, False),
+        ("300,000 trades of 3,000 buyers and 3,000 sellers", trades(300_000, 3000), 3, False),
         ("10 firms and 20 years", balanced(10, 20), 2, False),
     ]:
         frame = table(levels, p, shuffled)

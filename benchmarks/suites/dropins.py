@@ -1,4 +1,4 @@
-"""The replacements for NumPy's functions, and the cases where NumPy does best."""
+"""The replacements for NumPy's functions."""
 
 from functools import partial
 
@@ -34,22 +34,3 @@ def dropins():
             "numpy",
             partial(np.polyfit, x[:, 0], y, 3, w=w),
         )
-
-
-def losses():
-    """The cases that a search found to be slowest beside NumPy."""
-    rng = np.random.default_rng(0)
-
-    def both(name, a):
-        b = rng.normal(size=len(a))
-        return versus(
-            name, lambda: fastwls.lstsq(a, b)[0], "numpy lstsq", lambda: np.linalg.lstsq(a, b, rcond=None)[0]
-        )
-
-    def halved(n, p):
-        return rng.normal(size=(n, min(n, p) // 2)) @ rng.normal(size=(min(n, p) // 2, p))
-
-    yield both("lstsq, complex 8 x 8", rng.normal(size=(8, 16)).view(complex))
-    yield both("lstsq, complex 400 x 400", rng.normal(size=(400, 800)).view(complex))
-    yield both("lstsq, 1,500 x 1,500 of half rank", halved(1500, 1500))
-    yield both("lstsq, 800 x 1,000 of half rank", halved(800, 1000))
