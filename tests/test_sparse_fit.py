@@ -27,7 +27,8 @@ def assert_alike(found, expected, new):
     pairs.append((found.predict_interval(given), expected.predict_interval(new)))
     pairs.append((expected.predict(given), found.predict(new)))
     for ours, theirs in pairs:
-        assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, strict=True)
+        assert (np.shape(ours), np.result_type(ours)) == (np.shape(theirs), np.result_type(theirs))
+        assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9)
 
 
 @each_layout
