@@ -140,7 +140,8 @@ Basis basis_from(const RowSource& source, const ReducedRows& whole, const PlainR
   const Index p = whole.columns(), count = std::ssize(relations.dependent);
   Basis basis = measure_columns(source, whole, {});
   basis.rank = p - count, basis.certain = true, basis.order = sequence(0, p);
-  std::ranges::stable_partition(basis.order, [&](Index j) { return !relations.includes(j); });
+  std::stable_partition(basis.order.begin(), basis.order.end(),
+                        [&](Index j) { return !relations.includes(j); });
   basis.relation = Matrix(count, basis.rank), basis.relation_error = Matrix(count, basis.rank);
   for (Index d = 0; d < count; ++d) {
     for (Index i = 0; i < basis.rank; ++i) {

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <optional>
-#include <ranges>
 #include <vector>
 
 #include "kernel/kernel.hpp"
@@ -144,8 +143,9 @@ class SparseMatrix : public CompressedArrays {
         const Index begin = first[j], end = first[j + 1];
         Index k = resume ? begin + resume[j] : begin;
         if ((k > begin && row[at(k - 1)] >= low) || (k < end && row[at(k)] < low)) {
-          k = *std::ranges::partition_point(std::views::iota(begin, end),
-                                            [&](Index other) { return row[at(other)] < low; });
+          const auto is_above = [&](Index entry) { return row[entry] < low; };
+          k = order ? std::partition_point(order + begin, order + end, is_above) - order
+                    : std::lower_bound(row + begin, row + end, low) - row;
         }
         visit.column(j + intercept, [&](const auto& put) __attribute__((always_inline)) {
           if (!is_plain) {

@@ -55,10 +55,10 @@ Panel::Panel(std::span<const FactorCodes> factors, Index row_count, const double
       present[i] = row_weights[i] > 0;
     });
   }
-  for (const auto [codes, count] : factors) {
+  for (const FactorCodes factor : factors) {
     each_index(rows, [=](Index i) {
-      if (codes[i] >= count) throw std::invalid_argument("a factor's code is out of range");
-      if (codes[i] < 0) present[i] = false;
+      if (factor.codes[i] >= factor.count) throw std::invalid_argument("a factor's code is out of range");
+      if (factor.codes[i] < 0) present[i] = false;
     });
   }
   std::vector<Indices> counts(factors.size());

@@ -227,7 +227,8 @@ EffectRank find_rank(const Panel& panel) {
   for (Index u = 0; u < std::ssize(peeling.unknowns); ++u) {
     if (elimination.is_free(u)) rank.independent[peeling.unknowns[u]] = -1;
   }
-  rank.independent.shrink(std::ranges::remove(rank.independent, -1).begin() - rank.independent.begin());
+  rank.independent.shrink(std::remove(rank.independent.begin(), rank.independent.end(), -1) -
+                          rank.independent.begin());
   return rank;
 }
 
