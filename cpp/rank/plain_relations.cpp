@@ -51,7 +51,11 @@ std::optional<PlainRelations> guess_relations(QrFactor& factor, const ChangeOfBa
       if (!(std::abs(vector[j] - whole) * lengths[j] <= slack)) return {};
       vector[j] = whole, terms += whole != 0;
     }
-    terms += lengths[column] > 0 ? tuning::relation_overhead : 0;
+    // Columns other than dummies often only come near a relation, and the check is then wasted. So they count
+    // for more, which allows three of them, or one for every sixteen columns.
+    const Index risk =
+        factor.statistics.sizes[column] == 1 ? 0 : std::min(2 * p, 16 * tuning::relation_terms_per_column);
+    terms += lengths[column] > 0 ? tuning::relation_overhead + risk : 0;
     if (!is_sparse(rows) && terms > tuning::relation_terms_per_column * p) return {};
   }
   if (shift.constant >= 0 && !undo_shift(found, shift)) return {};
