@@ -155,7 +155,8 @@ import sys, numpy
 before = set(sys.modules)
 import fastwls
 packages = {name.partition(".")[0] for name in set(sys.modules) - before}
-print(sorted(packages - set(sys.stdlib_module_names) - {"numpy"}))
+# The second name is part of Python 3.15, which does not list it.
+print(sorted(packages - set(sys.stdlib_module_names) - {"numpy", "_missing_stdlib_info"}))
 sys.modules.update(scipy=None, dask=None, sklearn=None)
 for ask in (lambda: fastwls.fit([1, 2, 3], [1, 2, 4]).pvalues, lambda: fastwls.dask, lambda: fastwls.sklearn):
     try:
